@@ -1,0 +1,1 @@
+//! Bloom filters, free of the host, the clock and random sources.
