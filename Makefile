@@ -1,0 +1,56 @@
+# `make help` lists the targets. Each one gets the tools it lacks: see scripts/setup.sh.
+
+# Defined by the caller or left to the scripts' defaults.
+export PORT IDS SERVERS TARGETS FUZZ_SECONDS PREFIX DESTDIR
+
+TESTED := -p cacheguard -p cacheguard-harness -p cacheguard-recipe
+TOOL := scripts/with-redis.sh cargo run --release -p
+
+.PHONY: build run test test-servers test-clients test-monitoring lint \
+	demo drill bench soak fuzz install dist clean help
+.NOTPARALLEL:
+
+build: ## Build the module (the default)
+	@scripts/setup.sh compiler
+	cargo build --release -p cacheguard
+
+run: build ## Start a server with the module on loopback [PORT=6379] [ARGS='--maxmemory 1gb']
+	@scripts/with-redis.sh scripts/run.sh $(ARGS)
+
+test: build ## Run the tests [REDIS_SERVER=path] [ARGS=filter]
+	scripts/with-redis.sh cargo test $(TESTED) $(ARGS)
+
+test-servers: build ## Test one binary on every supported server [SERVERS='7.0 7.2 7.4 8.8 valkey-9']
+	@scripts/test-servers.sh $(ARGS)
+
+test-clients: build ## Test the Java, Python, Node, Go and Rust recipes [ARGS='-k jedis']
+	@scripts/with-redis.sh scripts/test-clients.sh $(ARGS)
+
+test-monitoring: build ## Test the alerts and the dashboard with redis_exporter and Prometheus
+	@scripts/with-redis.sh scripts/test-monitoring.sh $(ARGS)
+
+lint: ## Run the formatters, linters and type checkers [ARGS='rust shell']
+	@scripts/lint.sh $(ARGS)
+
+demo: build ## Count database queries with and without cacheguard [IDS=file, one id a line]
+	@[ -n "$$IDS" ] || scripts/setup.sh words
+	$(TOOL) cacheguard-demo -- "$${IDS:-/usr/share/dict/words}" $(ARGS)
+
+drill: build ## Replay five incidents against MariaDB
+	@scripts/setup.sh mariadb
+	$(TOOL) cacheguard-drill -- $(ARGS)
+
+bench: build ## Compare speed with GET, Lua and RedisBloom [REDISBLOOM=path]
+	$(TOOL) cacheguard-speed -- $(ARGS)
+
+soak: build ## Run mixed traffic, evictions and a failover for ten minutes
+	$(TOOL) cacheguard-soak -- $(ARGS)
+
+fuzz: ## Fuzz the parsers [TARGETS=names] [FUZZ_SECONDS=600, for each]
+	@scripts/fuzz.sh
+
+clean: ## Remove what was built
+	cargo clean
+
+help: ## Show this list
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-16s %s\n", $$1, $$2 }' Makefile
