@@ -1,0 +1,104 @@
+//! What is due when.
+
+use std::collections::BTreeSet;
+use std::hash::Hash;
+
+use super::{Engine, HashMap};
+use crate::cache::slot::Place;
+use crate::cache::time::{Millis, SECOND};
+use crate::cache::token::{Ticket, Token};
+
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Task {
+    /// Its lease lapses, or its grace ends.
+    Load(Token),
+    /// Its back-off or cool-down ends.
+    Reopen(Place),
+    Deadline(Ticket),
+}
+
+#[derive(Default)]
+pub struct Agenda {
+    tasks: BTreeSet<(Millis, Task)>,
+    /// When a rate limit will next let a waiter through.
+    pub rate_allows_at: Option<Millis>,
+    tidy_at: Option<Millis>,
+    stirred: bool,
+}
+
+impl Agenda {
+    pub fn book(&mut self, due: Millis, task: Task) {
+        self.tasks.insert((due, task));
+    }
+
+    pub fn cancel(&mut self, due: Millis, task: Task) {
+        self.tasks.remove(&(due, task));
+    }
+
+    /// Something took memory that must be given back even if no more traffic comes.
+    pub fn tidy_soon(&mut self, now: Millis) {
+        if self.tidy_at.is_none() {
+            self.tidy_at = Some(now + SECOND);
+            self.stirred = true;
+        }
+    }
+
+    #[inline]
+    pub fn take_stirred(&mut self) -> bool {
+        std::mem::take(&mut self.stirred)
+    }
+
+    fn pop_due(&mut self, now: Millis) -> Option<Task> {
+        self.tasks.first().filter(|(due, _)| *due <= now)?;
+        self.tasks.pop_first().map(|(_, task)| task)
+    }
+}
+
+impl Engine {
+    /// When [`Self::advance`] next has work; `None` on an idle server.
+    pub fn next_due(&self) -> Option<Millis> {
+        let agenda = &self.agenda;
+        let task = agenda.tasks.first().map(|(due, _)| *due);
+        let revisit = (!self.to_revisit.is_empty()).then_some(0);
+        let dues = [task, revisit, agenda.rate_allows_at, agenda.tidy_at];
+        dues.into_iter().flatten().min()
+    }
+
+    /// Does all that is due. Touches no key, so it is safe while writes are paused.
+    pub fn advance(&mut self, now: Millis) {
+        self.agenda.stirred = true;
+        let mut moved = self.agenda.rate_allows_at.is_some_and(|at| at <= now);
+        while let Some(task) = self.agenda.pop_due(now) {
+            moved = true;
+            match task {
+                Task::Load(token) => self.age_load(token, now),
+                Task::Reopen(place) => self.update_flight(place.at(), now),
+                Task::Deadline(ticket) => self.time_out(ticket, now),
+            }
+        }
+        if moved {
+            self.promote_waiters(now);
+        }
+        if self.agenda.tidy_at.take_if(|at| *at <= now).is_some() {
+            self.tidy(now);
+        }
+    }
+
+    fn tidy(&mut self, now: Millis) {
+        self.nulls.retain(|listed| now < listed.until);
+        self.recent_ids.forget_if_idle(now);
+        shrink(&mut self.flights);
+        shrink(&mut self.loads);
+        shrink(&mut self.connections);
+        shrink(&mut self.waiters);
+        if !self.flights.is_empty() || self.nulls.total() > 0 || !self.recent_ids.is_empty() {
+            self.agenda.tidy_soon(now);
+        }
+    }
+}
+
+fn shrink<K: Hash + Eq, V>(table: &mut HashMap<K, V>) {
+    if table.len() <= table.capacity() / 8 {
+        table.shrink_to(table.len() * 2);
+    }
+}

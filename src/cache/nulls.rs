@@ -1,0 +1,76 @@
+//! The null markers that someone has read, queued for a job that rechecks them.
+
+use std::collections::{BTreeMap, VecDeque};
+
+use super::guard::GuardId;
+use super::slot::{Db, KeyRef, Place};
+use super::time::Millis;
+
+/// Past this, markers are not listed; a later read lists them once there is room.
+const MAX_BYTES_PER_LIST: usize = 1 << 20;
+const MAX_BYTES: usize = 8 << 20;
+
+pub struct Listed {
+    pub place: Place,
+    pub until: Millis,
+}
+
+fn cost(key: &[u8]) -> usize {
+    key.len() + 64
+}
+
+#[derive(Default)]
+struct List {
+    markers: VecDeque<Listed>,
+    bytes: usize,
+}
+
+#[derive(Default)]
+pub struct NullLists {
+    lists: BTreeMap<(GuardId, Db), List>,
+    bytes: usize,
+}
+
+impl NullLists {
+    /// False if there is no room.
+    pub fn push(&mut self, guard: GuardId, at: KeyRef<'_>, until: Millis) -> bool {
+        let list = self.lists.entry((guard, at.db)).or_default();
+        let cost = cost(at.key);
+        if list.bytes + cost > MAX_BYTES_PER_LIST || self.bytes + cost > MAX_BYTES {
+            return false;
+        }
+        let place = at.into();
+        list.markers.push_back(Listed { place, until });
+        list.bytes += cost;
+        self.bytes += cost;
+        true
+    }
+
+    pub fn pop(&mut self, guard: GuardId, db: Db) -> Option<Listed> {
+        let list = self.lists.get_mut(&(guard, db))?;
+        let listed = list.markers.pop_front()?;
+        let cost = cost(listed.place.at().key);
+        list.bytes -= cost;
+        self.bytes -= cost;
+        Some(listed)
+    }
+
+    pub fn retain(&mut self, keep: impl Fn(&Listed) -> bool) {
+        self.lists.retain(|_, list| {
+            list.markers.retain(&keep);
+            let markers = list.markers.iter();
+            list.bytes = markers.map(|listed| cost(listed.place.at().key)).sum();
+            !list.markers.is_empty()
+        });
+        self.bytes = self.lists.values().map(|list| list.bytes).sum();
+    }
+
+    pub fn count(&self, guard: GuardId, db: Db) -> usize {
+        let list = self.lists.get(&(guard, db));
+        list.map_or(0, |list| list.markers.len())
+    }
+
+    pub fn total(&self) -> usize {
+        self.lists.values().map(|list| list.markers.len()).sum()
+    }
+}

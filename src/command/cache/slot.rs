@@ -1,0 +1,157 @@
+//! The engine's [`Slot`], on a real key.
+
+use std::cell::Cell;
+
+use crate::cache::guard::hashed_part;
+use crate::cache::time::Millis;
+use crate::cache::{FilterState, Held, KeyRef, Reply, Slot, Verdict, Write};
+use crate::command::filter::guarded;
+use crate::host::{self, CachedKey, Ctx, Key, Level, OwnedStr, Str};
+use crate::syntax::Quoted;
+
+pub struct KeySlot<'a> {
+    ctx: Ctx<'a>,
+    name: &'a Str,
+    pub key: CachedKey<'a>,
+    /// The argument that holds the value to store.
+    pub value_arg: Option<&'a Str>,
+    /// Asked of the server once, when first needed.
+    pub room: Cell<Option<bool>>,
+    may_write: bool,
+}
+
+impl<'a> KeySlot<'a> {
+    #[inline]
+    fn new(ctx: Ctx<'a>, name: &'a Str, key: CachedKey<'a>) -> Self {
+        Self {
+            ctx,
+            name,
+            key,
+            value_arg: None,
+            room: Cell::new(None),
+            may_write: true,
+        }
+    }
+
+    #[inline]
+    pub fn for_reading(ctx: Ctx<'a>, name: &'a Str) -> Self {
+        Self::new(ctx, name, CachedKey::read(ctx, name))
+    }
+
+    /// Stays out of the server's hit and miss counts.
+    #[inline]
+    pub fn quietly(ctx: Ctx<'a>, name: &'a Str) -> Self {
+        Self::new(ctx, name, CachedKey::consult(ctx, name))
+    }
+
+    pub fn in_background(ctx: Ctx<'a>, name: &'a Str, may_write: bool) -> Self {
+        Self {
+            may_write,
+            ..Self::quietly(ctx, name)
+        }
+    }
+
+    #[inline]
+    pub fn at(&self) -> KeyRef<'a> {
+        KeyRef {
+            db: self.ctx.db(),
+            key: self.name.bytes(),
+        }
+    }
+
+    #[inline]
+    pub fn reply(&self, reply: Reply) {
+        let send = |value: &[u8]| self.ctx.reply_decision(reply, Some(value));
+        if !reply.status.has_value() {
+            self.ctx.reply_decision(reply, None);
+        } else if self.key.with_value(send).is_none() {
+            // Reading a plain string needs `GET`, which an operator can rename away.
+            self.ctx
+                .reply_error("ERR cannot read a plain string without the GET command");
+        }
+    }
+
+    /// `None` for a filter that need not live on this node, which some servers would find anyway.
+    fn reachable(&self, filter: &[u8]) -> Option<OwnedStr> {
+        let beside_key =
+            !host::clustered() || hashed_part(filter) == hashed_part(self.name.bytes());
+        beside_key.then(|| OwnedStr::new(filter))
+    }
+}
+
+impl Slot for KeySlot<'_> {
+    #[inline]
+    fn held(&self) -> Held {
+        self.key.held()
+    }
+
+    fn expires_at(&self) -> Millis {
+        self.key.expires_at()
+    }
+
+    fn write(&mut self, write: Write<'_>, expires_at: Millis) {
+        if self.may_write {
+            self.key.write(write, expires_at, self.value_arg);
+        }
+    }
+
+    fn set_expiry(&mut self, expires_at: Millis) {
+        if self.may_write {
+            self.key.set_expiry(expires_at);
+        }
+    }
+
+    fn delete(&mut self) {
+        if self.may_write {
+            self.key.delete();
+        }
+    }
+
+    fn mark_tracked(&mut self, tracked: bool) {
+        self.key.mark_tracked(tracked);
+    }
+
+    fn mark_listed(&mut self, listed: bool) {
+        self.key.mark_listed(listed);
+    }
+
+    fn has_room(&self) -> bool {
+        let room = self.room.get().unwrap_or_else(|| self.ctx.has_room());
+        self.room.set(Some(room));
+        room
+    }
+
+    fn can_block(&self) -> bool {
+        self.ctx.can_block()
+    }
+
+    fn judge(&mut self, filter: &[u8], id: &[u8]) -> Verdict {
+        match self.reachable(filter) {
+            Some(filter) => guarded::judge(self.ctx, &filter, id),
+            None => Verdict {
+                state: FilterState::OtherSlot,
+                may_contain: true,
+            },
+        }
+    }
+
+    fn teach(&mut self, filter: &[u8], id: &[u8]) {
+        if let Some(filter) = self.reachable(filter) {
+            guarded::teach(self.ctx, &filter, id);
+        }
+    }
+
+    fn touch(&mut self, filter: &[u8]) {
+        if let Some(filter) = self.reachable(filter) {
+            Key::consult(self.ctx, &filter);
+        }
+    }
+
+    fn warn_unusable(&mut self, pattern: &[u8], filter: &[u8], state: FilterState) {
+        let (pattern, filter) = (Quoted::new(pattern), Quoted::new(filter));
+        let cause = super::inspect::why_unusable(state).unwrap_or_default();
+        let message =
+            format_args!("guard {pattern} rejects no id, because its filter {filter} {cause}");
+        host::log(Level::Warning, message);
+    }
+}

@@ -1,0 +1,44 @@
+//! Errors, as they go on the wire.
+
+use crate::cache::Refusal;
+use crate::cache::entry::FormatError;
+use crate::cache::guard::GuardError;
+use crate::host::Busy;
+use crate::syntax::SyntaxError;
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("WRONGTYPE Operation against a key holding the wrong kind of value")]
+    WrongType,
+    #[error("OOM command not allowed when used memory > 'maxmemory'.")]
+    OutOfMemory,
+    #[error("ERR wrong number of arguments for '{0}' command")]
+    Arity(&'static str),
+    #[error("ERR {0}")]
+    Syntax(#[from] SyntaxError),
+    #[error("ERR {0}")]
+    Guard(#[from] GuardError),
+    #[error("ERR {0}")]
+    Format(#[from] FormatError),
+    #[error("ERR a batch takes at most {0} keys")]
+    BatchTooLarge(usize),
+    #[error("ERR this command is internal: only replication, the AOF and slot migration send it")]
+    Internal,
+    #[error("ERR cacheguard was called from inside one of its own commands")]
+    Reentered,
+}
+
+impl From<Refusal> for Error {
+    fn from(refusal: Refusal) -> Self {
+        match refusal {
+            Refusal::WrongType => Self::WrongType,
+            Refusal::OutOfMemory => Self::OutOfMemory,
+        }
+    }
+}
+
+impl From<Busy> for Error {
+    fn from(_: Busy) -> Self {
+        Self::Reentered
+    }
+}

@@ -1,0 +1,205 @@
+//! A key that may hold an entry: reading it, changing it, and replicating each change.
+
+use std::cell::Cell;
+use std::ffi::CStr;
+
+use super::ctx::{Ctx, number_str};
+use super::entry_block::EntryBlock;
+use super::entry_type::{APPLY, ENTRY};
+use super::key::{Key, KeyKind};
+use super::main_thread::MainThread;
+use super::string::{OwnedStr, Str};
+use crate::cache::entry::{Header, Kind};
+use crate::cache::time::{Millis, NEVER};
+use crate::cache::{Held, Write};
+
+/// Counts the entries that have left their keys. A pointer is good while this stands still.
+static DEPARTURES: MainThread<Cell<u64>> = MainThread::new(Cell::new(0));
+
+pub fn forget_pointers() {
+    DEPARTURES.set(DEPARTURES.get() + 1);
+}
+
+#[derive(Clone, Copy)]
+enum Found {
+    Entry(EntryBlock),
+    Other(KeyKind),
+}
+
+/// Holds no open key, so a batch may name the same key twice.
+pub struct CachedKey<'a> {
+    ctx: Ctx<'a>,
+    name: &'a Str,
+    found: Cell<(Found, u64)>,
+}
+
+#[inline]
+fn look(key: &Key<'_>) -> (Found, u64) {
+    let found = match key.value(&ENTRY) {
+        // SAFETY: a value of the entry type, used only while `DEPARTURES` stands still.
+        Some(entry) => Found::Entry(unsafe { EntryBlock::from_raw(entry.as_ptr()) }),
+        None => Found::Other(key.kind()),
+    };
+    (found, DEPARTURES.get())
+}
+
+impl<'a> CachedKey<'a> {
+    /// Counts as a keyspace hit or miss.
+    #[inline]
+    pub fn read(ctx: Ctx<'a>, name: &'a Str) -> Self {
+        let found = Cell::new(look(&Key::read(ctx, name)));
+        Self { ctx, name, found }
+    }
+
+    #[inline]
+    pub fn consult(ctx: Ctx<'a>, name: &'a Str) -> Self {
+        let found = Cell::new(look(&Key::consult(ctx, name)));
+        Self { ctx, name, found }
+    }
+
+    #[cold]
+    pub fn look_again(&self) {
+        self.found.set(look(&Key::consult(self.ctx, self.name)));
+    }
+
+    #[inline]
+    fn found(&self) -> Found {
+        if self.found.get().1 != DEPARTURES.get() {
+            self.look_again();
+        }
+        self.found.get().0
+    }
+
+    #[inline]
+    pub fn held(&self) -> Held {
+        match self.found() {
+            Found::Entry(entry) => entry.held(),
+            Found::Other(KeyKind::Missing) => Held::Missing,
+            Found::Other(KeyKind::String) => Held::Plain,
+            Found::Other(KeyKind::Other) => Held::Foreign,
+        }
+    }
+
+    /// `read` must not change the keyspace.
+    #[inline]
+    pub fn with_value<T>(&self, read: impl FnOnce(&[u8]) -> T) -> Option<T> {
+        match self.found() {
+            Found::Entry(entry) => Some(read(entry.value())),
+            Found::Other(KeyKind::String) => self.ctx.with_string(self.name, read),
+            Found::Other(_) => None,
+        }
+    }
+
+    pub fn expires_at(&self) -> Millis {
+        match self.found() {
+            Found::Other(KeyKind::Missing) => NEVER,
+            _ => Key::consult(self.ctx, self.name).expires_at(),
+        }
+    }
+
+    pub fn mark_tracked(&self, tracked: bool) {
+        if let Found::Entry(entry) = self.found() {
+            entry.mark_tracked(tracked);
+        }
+    }
+
+    pub fn mark_listed(&self, listed: bool) {
+        if let Found::Entry(entry) = self.found() {
+            entry.mark_listed(listed);
+        }
+    }
+
+    /// `value_arg` is the command's argument that holds the value, if any: it is replicated as it
+    /// stands, with no copy.
+    pub fn write(&self, write: Write<'_>, expires_at: Millis, value_arg: Option<&Str>) {
+        let copy;
+        let (header, value): (_, &Str) = match (write, value_arg) {
+            (Write::Entry(header, value), Some(arg)) if std::ptr::eq(value, arg.bytes()) => {
+                (header, arg)
+            }
+            (Write::Entry(header, value), _) => {
+                copy = OwnedStr::new(value);
+                (header, &copy)
+            }
+            (Write::Retime(life), _) => {
+                let kind = match self.found() {
+                    Found::Entry(entry) => entry.header().kind,
+                    Found::Other(_) => Kind::Value,
+                };
+                let Some(value) = self.with_value(OwnedStr::new) else {
+                    return self.delete();
+                };
+                copy = value;
+                (Header { kind, life }, &copy)
+            }
+        };
+        // Whatever the key held is outdated, so if the new entry cannot be had, nothing stays.
+        if !self.apply(header, value.bytes(), expires_at) {
+            return self.delete();
+        }
+        let (header, expiry) = (OwnedStr::new(&header.encode()), number_str(expires_at));
+        self.ctx
+            .replicate(APPLY, &[self.name, &header, value, &expiry]);
+    }
+
+    /// Stores an entry without replicating it. False if the system has no memory left.
+    pub fn apply(&self, header: Header, value: &[u8], expires_at: Millis) -> bool {
+        let Some(entry) = EntryBlock::new(header, value) else {
+            return false;
+        };
+        let mut key = Key::write(self.ctx, self.name);
+        // SAFETY: a new value of the entry type, which goes to the server or is freed; the one it
+        // replaces is ours, and `forget_pointers` keeps anyone from using it.
+        let replaced = unsafe {
+            let old = key.swap_value(&ENTRY, entry.into_raw());
+            if let Some(old) = old {
+                forget_pointers();
+                EntryBlock::from_raw(old.as_ptr()).free();
+            } else if !key.set_value(&ENTRY, entry.into_raw()) {
+                entry.free();
+                return false;
+            }
+            old.is_some()
+        };
+        key.set_expiry(expires_at);
+        drop(key);
+        self.found.set((Found::Entry(entry), DEPARTURES.get()));
+        self.ctx.announce(self.name, event(header, replaced));
+        true
+    }
+
+    /// A lease moves the expiry, which is no change that `WATCH` or a tracking client cares about.
+    pub fn set_expiry(&self, expires_at: Millis) {
+        let mut key = Key::write(self.ctx, self.name);
+        if key.expires_at() == expires_at {
+            return;
+        }
+        key.set_expiry(expires_at);
+        match expires_at {
+            NEVER => self.ctx.replicate(c"PERSIST", &[self.name]),
+            _ => self
+                .ctx
+                .replicate(c"PEXPIREAT", &[self.name, &number_str(expires_at)]),
+        }
+    }
+
+    pub fn delete(&self) {
+        // The engine knows of this one.
+        self.mark_tracked(false);
+        Key::write(self.ctx, self.name).delete();
+        self.found
+            .set((Found::Other(KeyKind::Missing), DEPARTURES.get()));
+        self.ctx.replicate(c"DEL", &[self.name]);
+        self.ctx.announce(self.name, c"del");
+    }
+}
+
+/// Derived from the entry, so that a replica names it as its primary did.
+fn event(header: Header, replaced: bool) -> &'static CStr {
+    match header.kind {
+        Kind::Empty if !replaced => c"cache.lock",
+        Kind::Value if header.life.fresh_until > 0 => c"cache.set",
+        Kind::Null => c"cache.setnull",
+        Kind::Empty | Kind::Value => c"cache.invalidate",
+    }
+}

@@ -1,0 +1,154 @@
+//! The data type of cached values and null markers.
+
+use std::ffi::{CStr, c_int, c_void};
+use std::ptr;
+
+use redis_module::raw::{
+    self, RedisModuleDefragCtx, RedisModuleDigest, RedisModuleIO, RedisModuleKeyOptCtx,
+    RedisModuleString, RedisModuleTypeMethods,
+};
+
+use super::barrier::contain;
+use super::ctx::Ctx;
+use super::entry_block::EntryBlock;
+use super::io::{self, Io};
+use super::key::DataType;
+use super::string::{OwnedStr, Str};
+use super::{cached_key, guard_store, timer};
+use crate::cache::KeyRef;
+use crate::cache::entry::{FORMAT_VERSION, FormatError, Header};
+
+pub static ENTRY: DataType = DataType::new();
+
+/// `CACHE.APPLY key header value [expires-at]`: the form in which an entry is replicated.
+pub const APPLY: &CStr = c"CACHE.APPLY";
+
+pub fn register(ctx: Ctx<'_>) -> bool {
+    let methods = RedisModuleTypeMethods {
+        rdb_load: Some(load),
+        rdb_save: Some(save),
+        aof_rewrite: Some(rewrite),
+        mem_usage: Some(memory_usage),
+        digest: Some(digest),
+        free: Some(free),
+        unlink2: Some(unlink),
+        copy: Some(copy),
+        defrag: Some(defrag),
+        aux_load: Some(guard_store::load),
+        // Servers that know the second one prefer it, and let it write nothing.
+        aux_save: Some(guard_store::save),
+        aux_save2: Some(guard_store::save_if_any),
+        aux_save_triggers: raw::REDISMODULE_AUX_BEFORE_RDB as c_int,
+        ..DataType::no_methods()
+    };
+    ENTRY.register(ctx, c"cg-cached", FORMAT_VERSION, methods)
+}
+
+fn or_null(entry: Option<Option<EntryBlock>>) -> *mut c_void {
+    entry
+        .flatten()
+        .map_or(ptr::null_mut(), EntryBlock::into_raw)
+}
+
+unsafe extern "C" fn load(io: *mut RedisModuleIO, version: c_int) -> *mut c_void {
+    // SAFETY: the server's stream.
+    let mut io = unsafe { Io::new(io) };
+    or_null(contain(|| {
+        if version != FORMAT_VERSION.into() {
+            return Io::accept(Err(FormatError::Version(version as u8)));
+        }
+        let (header, value) = (io.load_bytes()?, io.load_bytes()?);
+        EntryBlock::new(Io::accept(Header::decode(&header, &value))?, &value)
+    }))
+}
+
+unsafe extern "C" fn save(io: *mut RedisModuleIO, entry: *mut c_void) {
+    // SAFETY: the server's stream, and a value of this type.
+    let (mut io, entry) = unsafe { (Io::new(io), EntryBlock::from_raw(entry)) };
+    contain(|| {
+        io.save_bytes(&entry.header().encode());
+        io.save_bytes(entry.value());
+    });
+}
+
+/// The server writes the key's expiry after this.
+unsafe extern "C" fn rewrite(
+    io: *mut RedisModuleIO,
+    key: *mut RedisModuleString,
+    entry: *mut c_void,
+) {
+    let mut key = key;
+    // SAFETY: the server's stream, a live string, and a value of this type.
+    let (mut io, key, entry) = unsafe {
+        (
+            Io::new(io),
+            Str::slice(&mut key, 1),
+            EntryBlock::from_raw(entry),
+        )
+    };
+    contain(|| {
+        let header = OwnedStr::new(&entry.header().encode());
+        io.emit(APPLY, &[&key[0], &header, &OwnedStr::new(entry.value())]);
+    });
+}
+
+unsafe extern "C" fn memory_usage(entry: *const c_void) -> usize {
+    // SAFETY: an entry is one block from the server's allocator.
+    contain(|| unsafe { api!(RedisModule_MallocSize(entry.cast_mut())) }).unwrap_or(0)
+}
+
+unsafe extern "C" fn digest(digest: *mut RedisModuleDigest, entry: *mut c_void) {
+    // SAFETY: the server's digest, and a value of this type.
+    contain(|| unsafe {
+        let entry = EntryBlock::from_raw(entry);
+        io::digest(digest, [&entry.header().encode(), entry.value()]);
+    });
+}
+
+unsafe extern "C" fn free(entry: *mut c_void) {
+    // SAFETY: a value of this type, which the server is done with.
+    contain(|| unsafe { EntryBlock::from_raw(entry).free() });
+}
+
+/// The entry leaves its key: deleted, overwritten, expired, evicted, renamed or migrated. This can
+/// happen in the middle of one of our own commands, so the engine hears of it later.
+unsafe extern "C" fn unlink(key: *mut RedisModuleKeyOptCtx, entry: *const c_void) {
+    // SAFETY: the server's description of the key, and a value of this type.
+    contain(|| unsafe {
+        cached_key::forget_pointers();
+        let entry = EntryBlock::from_raw(entry);
+        if entry.held().is_tracked() {
+            entry.mark_tracked(false);
+            timer::revisit_soon(KeyRef {
+                db: api!(RedisModule_GetDbIdFromOptCtx(key)),
+                key: Str::bytes_of(api!(RedisModule_GetKeyNameFromOptCtx(key))),
+            });
+        }
+        entry.mark_listed(false);
+    });
+}
+
+unsafe extern "C" fn copy(
+    _from: *mut RedisModuleString,
+    _to: *mut RedisModuleString,
+    entry: *const c_void,
+) -> *mut c_void {
+    // SAFETY: a value of this type.
+    let entry = unsafe { EntryBlock::from_raw(entry) };
+    or_null(contain(|| EntryBlock::new(entry.header(), entry.value())))
+}
+
+unsafe extern "C" fn defrag(
+    defrag: *mut RedisModuleDefragCtx,
+    _key: *mut RedisModuleString,
+    entry: *mut *mut c_void,
+) -> c_int {
+    // SAFETY: an entry is one block that holds no pointer, and nobody else points to it.
+    contain(|| unsafe {
+        let moved = api!(RedisModule_DefragAlloc(defrag, *entry));
+        if !moved.is_null() {
+            *entry = moved;
+        }
+    });
+    0
+}

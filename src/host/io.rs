@@ -1,0 +1,116 @@
+//! Snapshots, dumps, AOF rewrites and digests, as a data type's methods see them.
+
+use std::ffi::CStr;
+use std::fmt::Display;
+use std::ops::Deref;
+use std::ptr::NonNull;
+
+use redis_module::raw::{RedisModuleDigest, RedisModuleIO};
+
+use super::ctx::{Level, log};
+use super::string::Str;
+
+/// What `RESTORE` reads was made by a client, so every read can fail.
+pub struct Io(*mut RedisModuleIO);
+
+/// Bytes that the server has read for us.
+pub struct Loaded(NonNull<[u8]>);
+
+impl Io {
+    /// # Safety
+    /// The server has passed `raw` to the method that is running.
+    pub unsafe fn new(raw: *mut RedisModuleIO) -> Self {
+        Self(raw)
+    }
+
+    pub fn save_number(&mut self, number: u64) {
+        // SAFETY: a live stream.
+        unsafe { api!(RedisModule_SaveUnsigned(self.0, number)) }
+    }
+
+    pub fn save_bytes(&mut self, bytes: &[u8]) {
+        // SAFETY: a live stream, and the slice's own length.
+        unsafe {
+            api!(RedisModule_SaveStringBuffer(
+                self.0,
+                bytes.as_ptr().cast(),
+                bytes.len()
+            ))
+        }
+    }
+
+    pub fn load_number(&mut self) -> Option<u64> {
+        // SAFETY: a live stream.
+        unsafe {
+            let number = api!(RedisModule_LoadUnsigned(self.0));
+            (api!(RedisModule_IsIOError(self.0)) == 0).then_some(number)
+        }
+    }
+
+    pub fn load_bytes(&mut self) -> Option<Loaded> {
+        let mut length = 0;
+        // SAFETY: a live stream; a failed read gives null.
+        let bytes = unsafe { api!(RedisModule_LoadStringBuffer(self.0, &mut length)) };
+        let bytes = NonNull::new(bytes.cast())?;
+        Some(Loaded(NonNull::slice_from_raw_parts(bytes, length)))
+    }
+
+    /// Writes one command of an AOF rewrite or a slot migration.
+    pub fn emit(&mut self, command: &CStr, args: &[&Str]) {
+        let args: Vec<_> = args.iter().map(|arg| arg.raw()).collect();
+        let (command, format) = (command.as_ptr(), c"v".as_ptr());
+        // SAFETY: a live stream; "v" takes an array of strings and its length.
+        unsafe {
+            api!(RedisModule_EmitAOF(
+                self.0,
+                command,
+                format,
+                args.as_ptr(),
+                args.len()
+            ))
+        }
+    }
+
+    /// The server's own message names no cause, so this logs ours.
+    pub fn accept<T>(loaded: Result<T, impl Display>) -> Option<T> {
+        let explain = |cause| log(Level::Warning, format_args!("cannot load: {cause}"));
+        loaded.map_err(explain).ok()
+    }
+}
+
+impl Deref for Loaded {
+    type Target = [u8];
+
+    fn deref(&self) -> &[u8] {
+        // SAFETY: the buffer is ours until we free it.
+        unsafe { self.0.as_ref() }
+    }
+}
+
+impl Drop for Loaded {
+    fn drop(&mut self) {
+        // SAFETY: the server allocated it for us.
+        unsafe { api!(RedisModule_Free(self.0.as_ptr().cast())) }
+    }
+}
+
+/// Adds a sequence of byte strings to `DEBUG DIGEST`.
+///
+/// # Safety
+/// The server has passed `digest` to the method that is running.
+pub unsafe fn digest<'a>(
+    digest: *mut RedisModuleDigest,
+    parts: impl IntoIterator<Item = &'a [u8]>,
+) {
+    // SAFETY: the caller's contract, and each slice's own length.
+    unsafe {
+        for part in parts {
+            api!(RedisModule_DigestAddStringBuffer(
+                digest,
+                part.as_ptr().cast(),
+                part.len()
+            ));
+        }
+        api!(RedisModule_DigestEndSequence(digest));
+    }
+}

@@ -1,0 +1,99 @@
+//! The module's entry point.
+
+use std::ffi::c_int;
+
+use redis_module::raw::{self, RedisModuleCtx, RedisModuleString};
+
+use super::barrier::{contain, log_panics};
+use super::ctx::{Ctx, Level, is_ok, log, status};
+use super::string::Str;
+use super::{config, entry_type, events, filter_type, guard_store, info, node, registry};
+use crate::command::{self, LoadArgs};
+
+/// Valkey's `HANDLE_ATOMIC_SLOT_MIGRATION`.
+const VALKEY_SLOT_MIGRATION: u32 = 1 << 5;
+
+#[unsafe(export_name = "RedisModule_OnLoad")]
+unsafe extern "C" fn on_load(
+    ctx: *mut RedisModuleCtx,
+    argv: *mut *mut RedisModuleString,
+    argc: c_int,
+) -> c_int {
+    let api_version = raw::REDISMODULE_APIVER_1 as c_int;
+    // SAFETY: the server's arguments. Nothing may allocate before the API is loaded.
+    let (ctx, args) = unsafe {
+        if !is_ok(raw::Export_RedisModule_Init(
+            ctx,
+            c"cacheguard".as_ptr(),
+            version(),
+            api_version,
+        )) {
+            return status(false);
+        }
+        if { raw::RedisModule_TryAlloc }.is_none() {
+            let complaint = c"cacheguard needs Redis 7.0 or later, or Valkey";
+            api!(RedisModule_Log(
+                ctx,
+                c"warning".as_ptr(),
+                complaint.as_ptr()
+            ));
+            return status(false);
+        }
+        (Ctx::new(ctx), Str::slice(argv, argc))
+    };
+    let loaded = contain(|| {
+        ctx.keep_detached();
+        log_panics();
+        load(ctx, args).map_err(|cause| log(Level::Warning, cause))
+    });
+    status(loaded == Some(Ok(())))
+}
+
+/// 1.2.3 is 10203, as `MODULE LIST` shows versions.
+fn version() -> c_int {
+    let parts = [
+        env!("CARGO_PKG_VERSION_MAJOR"),
+        env!("CARGO_PKG_VERSION_MINOR"),
+        env!("CARGO_PKG_VERSION_PATCH"),
+    ];
+    let parts = parts.iter().map(|part| part.parse().unwrap_or(0));
+    parts.fold(0, |version, part: c_int| version * 100 + part)
+}
+
+fn load(ctx: Ctx<'_>, args: &[Str]) -> Result<(), String> {
+    let args: Vec<&[u8]> = args.iter().map(Str::bytes).collect();
+    let args = LoadArgs::parse(&args).map_err(|cause| format!("bad load argument: {cause}"))?;
+    let require =
+        |done: bool, what: &str| done.then_some(()).ok_or(format!("cannot register {what}"));
+    set_options(ctx);
+    node::start(ctx);
+    require(entry_type::register(ctx), "the entry type")?;
+    let in_category = registry::add_category(ctx);
+    for command in command::cache::COMMANDS {
+        let registered = command.register(ctx, command.name, in_category);
+        require(registered, &command.name.to_string_lossy())?;
+    }
+    filter_type::register(ctx, args.bf_aliases, in_category)?;
+    require(
+        config::register(ctx) && config::load(ctx),
+        "the configuration",
+    )?;
+    require(
+        events::subscribe(ctx) && info::register(ctx),
+        "the callbacks",
+    )?;
+    // Last, since a module that has set a timer must not fail to load.
+    guard_store::declare(args.guards);
+    Ok(())
+}
+
+fn set_options(ctx: Ctx<'_>) {
+    let wanted = raw::REDISMODULE_OPTIONS_HANDLE_IO_ERRORS
+        | raw::REDISMODULE_OPTION_NO_IMPLICIT_SIGNAL_MODIFIED
+        | raw::REDISMODULE_OPTIONS_HANDLE_REPL_ASYNC_LOAD;
+    // SAFETY: takes nothing.
+    let known = optional_api!(RedisModule_GetModuleOptionsAll).map_or(0, |all| unsafe { all() });
+    let options = wanted | (known as u32 & VALKEY_SLOT_MIGRATION);
+    // SAFETY: the context of the module's load.
+    unsafe { api!(RedisModule_SetModuleOptions(ctx.raw(), options as c_int)) };
+}

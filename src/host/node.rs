@@ -1,0 +1,97 @@
+//! This node's engine, clock and standing.
+
+use std::cell::{Cell, RefCell};
+
+use redis_module::raw;
+
+use super::ctx::Ctx;
+use super::main_thread::MainThread;
+use super::{blocking, plain_get, timer};
+use crate::cache::guard::Guards;
+use crate::cache::time::Millis;
+use crate::cache::{Engine, Tokens};
+
+static ENGINE: MainThread<RefCell<Option<Engine>>> = MainThread::new(RefCell::new(None));
+static UNIQUE_IDS: MainThread<RefCell<Option<Tokens>>> = MainThread::new(RefCell::new(None));
+static TRUST_EPOCH: MainThread<Cell<u64>> = MainThread::new(Cell::new(1));
+static CLUSTERED: MainThread<Cell<bool>> = MainThread::new(Cell::new(false));
+
+/// Another module has called one of our commands from inside another of them.
+pub struct Busy;
+
+pub(super) fn start(ctx: Ctx<'_>) {
+    ENGINE.replace(Some(Engine::new(ctx.random())));
+    CLUSTERED.set(ctx.has_flag(raw::REDISMODULE_CTX_FLAGS_CLUSTER));
+}
+
+/// Runs `work`, then delivers any answers that it led to and sets the timer.
+#[inline]
+pub fn with_engine<T>(work: impl FnOnce(&mut Engine) -> T) -> Result<T, Busy> {
+    let mut engine = ENGINE.try_borrow_mut().map_err(|_| Busy)?;
+    let engine = engine.as_mut().ok_or(Busy)?;
+    let result = work(engine);
+    if engine.take_news() {
+        follow_up(engine);
+    }
+    Ok(result)
+}
+
+#[inline(never)]
+fn follow_up(engine: &mut Engine) {
+    blocking::deliver(engine.take_answers());
+    if let Some(due) = engine.next_due() {
+        timer::wake_by(due);
+    }
+}
+
+/// For callbacks that must change nothing: in a fork, in `INFO`, in the command filter.
+#[inline]
+pub(super) fn inspect<T>(look: impl FnOnce(&Engine) -> T) -> Option<T> {
+    ENGINE.try_borrow().ok()?.as_ref().map(look)
+}
+
+pub fn change_guards<T>(change: impl FnOnce(&mut Guards) -> T) -> Result<T, Busy> {
+    with_engine(|engine| {
+        let result = engine.change_guards(live_time(), change);
+        plain_get::enable(engine.guards().iter().any(|guard| guard.settings.plain_get));
+        result
+    })
+}
+
+/// The time of the command that is running. Where the server has it at hand, that saves a clock
+/// read and agrees with key expiry.
+#[inline]
+pub fn now() -> Millis {
+    match optional_api!(RedisModule_CachedMicroseconds) {
+        // SAFETY: takes nothing.
+        Some(cached) => (unsafe { cached() }) as Millis / 1000,
+        None => live_time(),
+    }
+}
+
+#[inline]
+pub(super) fn live_time() -> Millis {
+    // SAFETY: takes nothing.
+    unsafe { api!(RedisModule_Milliseconds()) as Millis }
+}
+
+pub fn clustered() -> bool {
+    CLUSTERED.get()
+}
+
+/// A positive integer below 2^52 that never repeats.
+pub fn unique_id(ctx: Ctx<'_>) -> u64 {
+    let mut ids = UNIQUE_IDS.borrow_mut();
+    let ids = ids.get_or_insert_with(|| Tokens::new(ctx.random()));
+    ids.issue(now())
+}
+
+/// Never 0. Changes whenever the node may have missed writes: after a load, and on promotion.
+#[inline]
+pub fn trust_epoch() -> u64 {
+    TRUST_EPOCH.get()
+}
+
+pub(super) fn start_trust_epoch() {
+    TRUST_EPOCH.set(TRUST_EPOCH.get() + 1);
+}
