@@ -28,6 +28,7 @@ use std::time::{Duration, Instant};
 pub use client::{Client, Command};
 pub use cluster::Cluster;
 pub use options::Options;
+pub use process::{Port, Process};
 pub use programs::{cli_path, module_path, redisbloom_path, server_path};
 pub use reply::{Fields, Reply, Status, Triple};
 pub use server::Server;

@@ -37,7 +37,7 @@ impl Process {
             .spawn()
             .unwrap_or_else(|error| {
                 let program = command.get_program();
-                panic!("cannot run {program:?}: {error}; install Redis or set REDIS_SERVER")
+                panic!("cannot run {program:?}: {error}; is it installed?")
             });
         let watchdog = Command::new("sh")
             .args(["-c", r#"read -r _; kill -9 "$1"; rm -rf "$2""#, "watchdog"])
