@@ -13,4 +13,5 @@ mod command;
 pub mod filter;
 #[allow(unsafe_code)]
 mod host;
+pub mod load_args;
 pub mod syntax;

@@ -14,7 +14,7 @@ use super::entry_block::EntryBlock;
 use super::io::{self, Io};
 use super::key::DataType;
 use super::string::{OwnedStr, Str};
-use super::{cached_key, guard_store, timer};
+use super::{cached_key, guard_store, node};
 use crate::cache::KeyRef;
 use crate::cache::entry::{FORMAT_VERSION, FormatError, Header};
 
@@ -119,7 +119,7 @@ unsafe extern "C" fn unlink(key: *mut RedisModuleKeyOptCtx, entry: *const c_void
         let entry = EntryBlock::from_raw(entry);
         if entry.held().is_tracked() {
             entry.mark_tracked(false);
-            timer::revisit_soon(KeyRef {
+            node::entry_left(KeyRef {
                 db: api!(RedisModule_GetDbIdFromOptCtx(key)),
                 key: Str::bytes_of(api!(RedisModule_GetKeyNameFromOptCtx(key))),
             });

@@ -8,7 +8,8 @@ use super::barrier::{contain, log_panics};
 use super::ctx::{Ctx, Level, is_ok, log, status};
 use super::string::Str;
 use super::{config, entry_type, events, filter_type, guard_store, info, node, registry};
-use crate::command::{self, LoadArgs};
+use crate::command;
+use crate::load_args::LoadArgs;
 
 /// Valkey's `HANDLE_ATOMIC_SLOT_MIGRATION`.
 const VALKEY_SLOT_MIGRATION: u32 = 1 << 5;

@@ -9,9 +9,11 @@ use super::main_thread::MainThread;
 use super::{blocking, plain_get, timer};
 use crate::cache::guard::Guards;
 use crate::cache::time::Millis;
-use crate::cache::{Engine, Tokens};
+use crate::cache::{Engine, KeyRef, Place, Tokens};
 
 static ENGINE: MainThread<RefCell<Option<Engine>>> = MainThread::new(RefCell::new(None));
+/// Keys that tracked entries have left since the engine last ran.
+static VACATED: MainThread<RefCell<Vec<Place>>> = MainThread::new(RefCell::new(Vec::new()));
 static UNIQUE_IDS: MainThread<RefCell<Option<Tokens>>> = MainThread::new(RefCell::new(None));
 static TRUST_EPOCH: MainThread<Cell<u64>> = MainThread::new(Cell::new(1));
 static CLUSTERED: MainThread<Cell<bool>> = MainThread::new(Cell::new(false));
@@ -29,6 +31,9 @@ pub(super) fn start(ctx: Ctx<'_>) {
 pub fn with_engine<T>(work: impl FnOnce(&mut Engine) -> T) -> Result<T, Busy> {
     let mut engine = ENGINE.try_borrow_mut().map_err(|_| Busy)?;
     let engine = engine.as_mut().ok_or(Busy)?;
+    if !VACATED.borrow().is_empty() {
+        engine.keys_gone(VACATED.take(), now());
+    }
     let result = work(engine);
     if engine.take_news() {
         follow_up(engine);
@@ -42,6 +47,11 @@ fn follow_up(engine: &mut Engine) {
     if let Some(due) = engine.next_due() {
         timer::wake_by(due);
     }
+}
+
+pub(super) fn entry_left(at: KeyRef<'_>) {
+    VACATED.borrow_mut().push(at.into());
+    timer::wake_by(0);
 }
 
 /// For callbacks that must change nothing: in a fork, in `INFO`, in the command filter.

@@ -1,7 +1,7 @@
 //! The module's one timer. It is set only while something is due, so an idle server runs none of
 //! our code.
 
-use std::cell::{Cell, RefCell};
+use std::cell::Cell;
 use std::ffi::c_void;
 use std::ptr;
 
@@ -14,7 +14,6 @@ use super::node::{clustered, live_time, with_engine};
 use super::string::OwnedStr;
 use super::{blocking, guard_store};
 use crate::cache::time::Millis;
-use crate::cache::{KeyRef, Place};
 use crate::command::cache::KeySlot;
 
 /// Atomic slot migration takes keys away without telling their type, so in a cluster the keys that
@@ -23,7 +22,6 @@ const PATROL_PERIOD: Millis = 200;
 
 static SET: MainThread<Cell<Option<(RedisModuleTimerID, Millis)>>> =
     MainThread::new(Cell::new(None));
-static DEPARTED: MainThread<RefCell<Vec<Place>>> = MainThread::new(RefCell::new(Vec::new()));
 static NEXT_PATROL: MainThread<Cell<Millis>> = MainThread::new(Cell::new(0));
 
 pub fn wake_by(due: Millis) {
@@ -47,11 +45,6 @@ pub fn wake_by(due: Millis) {
     SET.set(Some((timer, due)));
 }
 
-pub fn revisit_soon(at: KeyRef<'_>) {
-    DEPARTED.borrow_mut().push(at.into());
-    wake_by(0);
-}
-
 pub fn patrol_while_anyone_waits() {
     if clustered() && blocking::waiters() > 0 {
         wake_by(NEXT_PATROL.get());
@@ -65,12 +58,11 @@ unsafe extern "C" fn tick(ctx: *mut RedisModuleCtx, _: *mut c_void) {
     contain(|| {
         let _ = with_engine(|engine| {
             let now = live_time();
-            let mut places = DEPARTED.take();
+            let mut places = engine.take_revisits();
             if clustered() && NEXT_PATROL.get() <= now {
                 NEXT_PATROL.set(now + PATROL_PERIOD);
                 places.extend(engine.awaited_keys());
             }
-            places.extend(engine.take_revisits());
             // A key that cannot be trimmed now goes by its expiry.
             let may_write = !places.is_empty() && ctx.is_primary() && !ctx.writes_are_paused();
             for place in places {

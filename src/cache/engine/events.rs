@@ -13,6 +13,15 @@ impl Engine {
         self.finish(slot, at, now);
     }
 
+    /// These tracked entries have left their keys. The host says so before anything else, or a
+    /// waiter could be given a lease that is void from the start.
+    pub fn keys_gone(&mut self, places: Vec<Place>, now: Millis) {
+        for place in places {
+            self.detach(place.at(), now);
+        }
+        self.advance(now);
+    }
+
     /// The keys of these databases were flushed, swapped or replaced, or the node changed its role.
     /// Their tokens are void, though the loads run on.
     pub fn forget_keys(&mut self, affected: impl Fn(Db) -> bool, now: Millis) {
