@@ -77,18 +77,14 @@ unsafe extern "C" fn rewrite(
     key: *mut RedisModuleString,
     entry: *mut c_void,
 ) {
-    let mut key = key;
     // SAFETY: the server's stream, a live string, and a value of this type.
-    let (mut io, key, entry) = unsafe {
-        (
-            Io::new(io),
-            Str::slice(&mut key, 1),
-            EntryBlock::from_raw(entry),
-        )
-    };
+    let (mut io, key, entry) =
+        unsafe { (Io::new(io), Str::bytes_of(key), EntryBlock::from_raw(entry)) };
     contain(|| {
-        let header = OwnedStr::new(&entry.header().encode());
-        io.emit(APPLY, &[&key[0], &header, &OwnedStr::new(entry.value())]);
+        // A copy of the key too: the server's is on its stack, where it cannot be retained.
+        let [key, header, value] =
+            [key, &entry.header().encode(), entry.value()].map(OwnedStr::new);
+        io.emit(APPLY, &[&key, &header, &value]);
     });
 }
 
