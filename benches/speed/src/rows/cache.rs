@@ -25,7 +25,7 @@ pub fn rows() -> Vec<Row> {
         Row::new("hit", "`CACHE.GETORLOCK`, hit", hit),
         Row::new("absent", "`CACHE.GETORLOCK`, absent", absent).with_redisbloom(),
         Row::new("fill", "miss, then fill", fill),
-        Row::new("fill-filtered", "miss, filter, then fill", filtered_fill).with_redisbloom(),
+        Row::new("filtered-fill", "miss, filter, then fill", filtered_fill).with_redisbloom(),
         Row::new("batch", "`CACHE.MGETORLOCK`, 100 hits", batch),
         Row::new("guards", "hit with 1,000 guards", guards),
         Row::new("foreign-get", "`GET` beside the module", || {
