@@ -49,6 +49,12 @@ soak: build ## Run mixed traffic, evictions and a failover for ten minutes
 fuzz: ## Fuzz the parsers [TARGETS=names] [FUZZ_SECONDS=600, for each]
 	@scripts/fuzz.sh
 
+install: ## Install the module and a sample configuration [PREFIX=/usr] [DESTDIR=]
+	@scripts/install.sh
+
+dist: ## Pack a release for glibc 2.28 and later into target/dist
+	@scripts/dist.sh
+
 clean: ## Remove what was built
 	cargo clean
 

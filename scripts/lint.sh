@@ -2,6 +2,8 @@
 # Runs the formatters, linters and type checkers of the languages named, or of all.
 # shellcheck source=scripts/lib.sh
 source "$(dirname "$0")/lib.sh"
+# shellcheck source=scripts/languages.sh
+source scripts/languages.sh
 
 lint_rust() {
     scripts/setup.sh compiler
@@ -16,7 +18,45 @@ lint_shell() {
     shellcheck scripts/*.sh .ci/run
 }
 
-(($# > 0)) || set -- rust shell
+lint_python() {
+    use_python
+    ruff format --no-cache --config scripts/ruff.toml --check examples/python tests/clients monitoring
+    ruff check --no-cache --config scripts/ruff.toml examples/python tests/clients monitoring
+    mypy --strict --cache-dir "$TARGET/mypy" examples/python
+}
+
+lint_node() {
+    use_node
+    examples/node/node_modules/.bin/biome check --error-on-warnings --indent-style=space --line-width=120 \
+        examples/node/*.js tests/clients/drivers/*.mjs
+    examples/node/node_modules/.bin/tsc --project examples/node
+}
+
+lint_go() {
+    use_go
+    gofmt -d examples/go tests/clients/drivers | diff /dev/null -
+    go -C examples/go vet .
+    go -C examples/go vet ../../tests/clients/drivers/driver.go
+}
+
+lint_java() {
+    use_java
+    maven compile checkstyle:check
+}
+
+lint_packaging() {
+    use_node
+    have actionlint || conda_install actionlint actionlint
+    actionlint .github/workflows/*.yml
+    npx --yes dockerfile-utils@0.16.3 lint packaging/Dockerfile
+}
+
+lint_lua() {
+    have luacheck || apt_install Luacheck lua-check
+    luacheck --quiet --std lua51 --read-globals redis -- monitoring/*.lua
+}
+
+(($# > 0)) || set -- rust shell python node go java lua packaging
 for language; do
     have "lint_$language" || die "no linter for '$language'."
     say "Linting $language."

@@ -1,0 +1,77 @@
+#!/usr/bin/env bash
+# Builds target/dist/cacheguard-VERSION-linux-ARCH.tar.gz and its checksum.
+# shellcheck source=scripts/lib.sh
+source "$(dirname "$0")/lib.sh"
+
+GLIBC=2.28
+arch=$(uname -m)
+case $OSTYPE-$arch in
+linux-gnu*-x86_64) platform=linux-64 loader=ld-linux-x86-64.so.2 ;;
+linux-gnu*-aarch64) platform=linux-aarch64 loader=ld-linux-aarch64.so.1 ;;
+*) die "releases are built on Linux with glibc, on x86-64 or arm64." ;;
+esac
+name=cacheguard-$(sed -n 's/^version = "\(.*\)"/\1/p' Cargo.toml | head -n 1)-linux-$arch
+out=$TARGET/dist
+stage=$out/$name
+cargo_home=${CARGO_HOME:-$HOME/.cargo}
+
+# Linking against an old glibc is what keeps newer symbol versions out.
+build() {
+    local flags=(
+        "-Clink-arg=--sysroot=$sysroot" "-Clink-arg=-B$sysroot/usr/lib64" "-Lnative=$sysroot/usr/lib64"
+        "--remap-path-prefix=$cargo_home=cargo" "--remap-path-prefix=$TARGET=target"
+    )
+    # With --target, the flags spare build scripts, which must run on this machine's glibc.
+    CARGO_ENCODED_RUSTFLAGS=$(IFS=$'\x1f' && echo "${flags[*]}") \
+        cargo build --release --locked -p cacheguard --target "$arch-unknown-linux-gnu"
+}
+
+check_symbols() {
+    local newest
+    newest=$(readelf --version-info "$1" | grep -o 'GLIBC_[0-9A-Z_.]*' | cut -d _ -f 2- | sort -V | tail -n 1)
+    at_least "$GLIBC" "$newest" || die "the library needs glibc $newest."
+    say "Its newest symbol version is GLIBC_$newest."
+}
+
+# conda-forge's Redis runs on the old glibc, so the library can be loaded there for real.
+check_loading() {
+    local server log
+    server=$(conda_install redis-server=8.8 redis-server && command -v redis-server)
+    # With nothing to listen on, the server loads its modules and exits.
+    log=$(cd "$out" && LD_BIND_NOW=1 timeout 60 "$sysroot/lib64/$loader" --inhibit-cache \
+        --library-path "$sysroot/lib64:${server%/bin/*}/lib" "$server" --port 0 --loadmodule "$1" 2>&1) || true
+    [[ $log == *"Module 'cacheguard' loaded"* ]] || die "the library did not load on glibc $GLIBC: $log"
+    say "It loads in Redis on glibc $GLIBC."
+}
+
+# The crates linked in ask that their notices travel with the binary.
+notices() {
+    local crate version
+    cargo tree --locked -p cacheguard --edges normal,no-proc-macro --prefix none --no-dedupe --format '{p} {l}' |
+        sed 1d | sort -u | while read -r crate version licence; do
+        printf '\n======== %s %s: %s\n\n' "$crate" "$version" "$licence"
+        find "$cargo_home"/registry/src/*/"$crate-${version#v}" -maxdepth 1 -type f \
+            \( -iname 'licen[cs]e*' -o -iname 'copying*' \) -exec cat {} +
+    done
+}
+
+scripts/setup.sh compiler
+sysroot_folder=$TOOLS/sysroot_$platform-$GLIBC
+sysroot=$sysroot_folder/$arch-conda-linux-gnu/sysroot
+[[ -x $sysroot/lib64/$loader ]] || conda_install "sysroot_$platform=$GLIBC" "$loader"
+build
+
+rm -rf "$stage"
+mkdir -p "$stage"
+install -m 755 "$TARGET/$arch-unknown-linux-gnu/release/$LIBRARY" "$stage"
+check_symbols "$stage/$LIBRARY"
+check_loading "$stage/$LIBRARY"
+cp packaging/redis.conf "$stage"
+notices >"$stage/THIRD-PARTY-LICENSES"
+tar -c --exclude={node_modules,target,__pycache__,tests,demo,.gitignore} ./*.md LICENSE docs examples monitoring |
+    tar -x -C "$stage"
+
+tar -czf "$out/$name.tar.gz" --sort=name --owner=0 --group=0 --numeric-owner -C "$out" "$name"
+rm -rf "$stage"
+(cd "$out" && sha256sum "$name.tar.gz" >"$name.tar.gz.sha256")
+say "Wrote $out/$name.tar.gz and its .sha256."
