@@ -17,6 +17,7 @@ mod nulls;
 mod patterns;
 mod persistence;
 mod plain_strings;
+mod random_traffic;
 mod support;
 mod tokens;
 mod waiting;
