@@ -1,1 +1,40 @@
-//! Bloom filters, free of the host, the clock and random sources.
+//! Scaling Bloom filters, free of the host, the clock and random sources.
+//!
+//! A [`Filter`] is one generation, a second one while it is rebuilt, and a record of whether its
+//! "no" can be trusted. A generation is a stack of layers, each added when the one before filled
+//! up (Almeida et al., "Scalable Bloom Filters", 2007). A layer is a run of bits in one of two
+//! layouts: ours, in `blocked`, or RedisBloom's, in `classic`.
+//!
+//! `docs/filter-format.md` specifies everything here that is stored.
+
+mod batch;
+mod bits;
+mod blocked;
+mod classic;
+mod dump;
+mod error;
+pub mod fuzz;
+mod generation;
+mod header;
+mod kernel;
+mod layer;
+mod lifecycle;
+mod limits;
+mod lines;
+mod membership;
+mod redisbloom;
+mod sizing;
+mod snapshot;
+mod spec;
+#[cfg(test)]
+mod tests;
+mod wire;
+
+pub use bits::Relocate;
+pub use error::Error;
+pub use lifecycle::{Filter, LayerInfo, State};
+pub use limits::{Limits, MAX_BYTES};
+pub use lines::Lines;
+pub use membership::Added;
+pub use snapshot::{Field, Format, Source};
+pub use spec::{Capacity, ErrorRate, Expansion, Spec};

@@ -1,0 +1,267 @@
+//! A filter's life: made, rebuilt beside itself, declared complete.
+
+use super::blocked::WORDS;
+use super::generation::Generation;
+use super::layer::Layout;
+use super::{Capacity, Error, ErrorRate, Expansion, Limits, Relocate, Spec};
+
+pub struct Filter {
+    pub(super) current: Generation,
+    pub(super) build: Option<Box<Build>>,
+    /// `None` while it is open.
+    pub(super) sealed_under: Option<Epoch>,
+}
+
+/// The generation that is being built.
+pub(super) struct Build {
+    pub id: u64,
+    pub begun_under: Epoch,
+    pub generation: Generation,
+}
+
+/// A stretch of time in which this node has seen every add. The host numbers them.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Epoch {
+    Here(u64),
+    /// Before the filter was read from a snapshot, a dump or another node.
+    Elsewhere,
+}
+
+/// What a filter's "no" is worth.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum State {
+    /// Nothing: nobody has said that it is complete.
+    Open,
+    /// It holds every id.
+    Sealed,
+    /// It held every id, but may have lost the latest.
+    Suspect,
+}
+
+impl State {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Open => "open",
+            Self::Sealed => "sealed",
+            Self::Suspect => "suspect",
+        }
+    }
+}
+
+pub struct LayerInfo {
+    pub bytes: u64,
+    pub probes: u64,
+    pub capacity: u64,
+    pub items: u64,
+    /// When it is full.
+    pub rate: f64,
+}
+
+impl Filter {
+    pub const MAX_BUILD_ID: u64 = (1 << 52) - 1;
+
+    pub fn new(spec: Spec, seed: u64, limits: &Limits) -> Result<Self, Error> {
+        Self::open(Generation::planned(spec, seed)).allocated(limits)
+    }
+
+    pub(super) fn open(current: Generation) -> Self {
+        Self {
+            current,
+            build: None,
+            sealed_under: None,
+        }
+    }
+
+    /// Takes the memory of a planned filter, if the limits allow all of it.
+    pub(super) fn allocated(mut self, limits: &Limits) -> Result<Self, Error> {
+        limits.admit(0, self.memory())?;
+        self.generations_mut().try_for_each(Generation::allocate)?;
+        Ok(self)
+    }
+
+    pub(super) fn generations(&self) -> impl Iterator<Item = &Generation> {
+        let next = self.build.iter().map(|build| &build.generation);
+        [&self.current].into_iter().chain(next)
+    }
+
+    pub(super) fn generations_mut(&mut self) -> impl Iterator<Item = &mut Generation> {
+        let next = self.build.iter_mut().map(|build| &mut build.generation);
+        [&mut self.current].into_iter().chain(next)
+    }
+
+    /// `epoch` must change whenever the node may have missed writes.
+    #[inline]
+    pub fn state(&self, epoch: u64) -> State {
+        match self.sealed_under {
+            Some(_) if !self.current.gaps.is_empty() => State::Open,
+            Some(sealed) if sealed == Epoch::Here(epoch) => State::Sealed,
+            Some(_) => State::Suspect,
+            None => State::Open,
+        }
+    }
+
+    /// What a rebuild makes unless told otherwise: room for twice the items, at the same rate.
+    pub fn successor(&self, least: Capacity) -> Spec {
+        let Generation {
+            rate, expansion, ..
+        } = self.current;
+        Spec {
+            rate,
+            capacity: least.at_least(2 * self.items()),
+            expansion: if expansion.scales() {
+                expansion
+            } else {
+                Expansion::DEFAULT
+            },
+        }
+    }
+
+    /// Starts an empty next generation in place of any unfinished one.
+    pub fn rebuild(
+        &mut self,
+        spec: Spec,
+        seed: u64,
+        id: u64,
+        epoch: u64,
+        limits: &Limits,
+    ) -> Result<(), Error> {
+        let mut generation = Generation::planned(spec, seed);
+        limits.admit(self.current.memory(), generation.memory())?;
+        generation.allocate()?;
+        let begun_under = Epoch::Here(epoch);
+        self.build = Some(Box::new(Build {
+            id,
+            begun_under,
+            generation,
+        }));
+        Ok(())
+    }
+
+    /// Declares the filter complete, first swapping in the generation of `build` if one is named.
+    /// Returns whether that changed anything.
+    pub fn seal(
+        &mut self,
+        build: Option<u64>,
+        expect: Option<u64>,
+        epoch: u64,
+    ) -> Result<bool, Error> {
+        let Some(id) = build else {
+            check_complete(&self.current, expect.unwrap_or(1))?;
+            let sealed = Some(Epoch::Here(epoch));
+            return Ok(std::mem::replace(&mut self.sealed_under, sealed) != sealed);
+        };
+        let next = self.build.as_ref().filter(|build| build.id == id);
+        let expected = expect.unwrap_or(self.items().div_ceil(2).max(1));
+        check_complete(&next.ok_or(Error::WrongBuild)?.generation, expected)?;
+        if let Some(build) = self.build.take() {
+            self.current = build.generation;
+            self.sealed_under = Some(build.begun_under);
+        }
+        Ok(true)
+    }
+
+    /// Opens the filter and abandons any rebuild. Returns whether that changed anything.
+    pub fn unseal(&mut self) -> bool {
+        self.sealed_under.take().is_some() | self.build.take().is_some()
+    }
+
+    pub fn items(&self) -> u64 {
+        self.current.items()
+    }
+
+    pub fn capacity(&self) -> u64 {
+        self.current.layers.iter().map(|layer| layer.capacity).sum()
+    }
+
+    pub fn error_rate(&self) -> ErrorRate {
+        self.current.rate
+    }
+
+    /// The error rate to expect with the items that it holds now.
+    pub fn estimated_error(&self) -> f64 {
+        self.current.estimated_rate()
+    }
+
+    pub fn expansion(&self) -> Expansion {
+        self.current.expansion
+    }
+
+    /// The id of the build under way, and how many items it holds.
+    pub fn build(&self) -> Option<(u64, u64)> {
+        self.build
+            .as_ref()
+            .map(|build| (build.id, build.generation.items()))
+    }
+
+    /// Of the current generation and of the next.
+    pub fn layer_counts(&self) -> [usize; 2] {
+        let next = self
+            .build
+            .as_ref()
+            .map_or(0, |build| build.generation.layers.len());
+        [self.current.layers.len(), next]
+    }
+
+    pub fn layers(&self) -> impl ExactSizeIterator<Item = LayerInfo> {
+        self.current.layers.iter().map(|layer| {
+            let (probes, rate) = match layer.layout {
+                Layout::Classic(layout) => (layout.probes.into(), layout.rate),
+                Layout::Blocked(layout) => (
+                    u64::from(layout.rounds) * WORDS as u64,
+                    layer.expected_rate(layer.capacity),
+                ),
+            };
+            LayerInfo {
+                bytes: layer.bytes(),
+                probes,
+                capacity: layer.capacity,
+                items: layer.items,
+                rate,
+            }
+        })
+    }
+
+    /// The bytes that both generations take.
+    pub fn memory(&self) -> u64 {
+        self.generations()
+            .map(Generation::memory)
+            .fold(0, u64::saturating_add)
+    }
+
+    pub fn try_clone(&self, limits: &Limits) -> Result<Self, Error> {
+        let mut copy = Self::from_header(&self.header(), limits)?;
+        for (copy, layer) in copy.all_layers_mut().zip(self.all_layers()) {
+            copy.bits.merge(0, layer.bits.bytes());
+        }
+        copy.sealed_under = self.sealed_under;
+        if let (Some(copy), Some(build)) = (&mut copy.build, &self.build) {
+            copy.begun_under = build.begun_under;
+        }
+        Ok(copy)
+    }
+
+    pub fn relocate(&mut self, mover: &mut impl Relocate) {
+        self.build = self.build.take().map(|build| mover.one(build));
+        self.generations_mut()
+            .for_each(|generation| generation.relocate(mover));
+    }
+}
+
+fn check_complete(generation: &Generation, expected: u64) -> Result<(), Error> {
+    if generation.lossy {
+        return Err(Error::Lossy);
+    }
+    let bytes = generation.gaps.iter().map(|gap| gap.end - gap.start).sum();
+    if bytes > 0 {
+        return Err(Error::HalfLoaded { bytes });
+    }
+    // An id that was falsely present when it came was not counted: allow for the error rate,
+    // and for four deviations of bad luck.
+    let held = generation.items();
+    let luck = 4.0 * (held as f64 * generation.estimated_rate()).sqrt();
+    let uncounted = (expected as f64 * generation.rate.get() + luck) as u64;
+    if held.saturating_add(uncounted) < expected {
+        return Err(Error::TooFew { held, expected });
+    }
+    Ok(())
+}

@@ -1,0 +1,119 @@
+//! Adding items to a filter and looking them up.
+
+use super::batch::{BATCH, Set, in_batches};
+use super::{Error, Filter, Limits};
+
+/// What a run of adds did.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Added {
+    /// How many of the items were not present before.
+    pub new: u64,
+    /// Anything at all changed, so there is something to replicate.
+    pub changed: bool,
+    /// A generation found no room. Other nodes reach the same state under
+    /// [`Limits::replaying`], given [`Filter::layer_counts`].
+    pub ran_out: bool,
+    /// Why the run stopped before its end.
+    pub error: Option<Error>,
+}
+
+impl Filter {
+    #[inline]
+    pub fn contains(&self, item: &[u8]) -> bool {
+        self.current.find::<1>(&[item]).has(0)
+    }
+
+    /// Tells `answer` of each item in turn whether it is present.
+    pub fn contains_each<'a>(
+        &self,
+        items: impl Iterator<Item = &'a [u8]>,
+        mut answer: impl FnMut(bool),
+    ) {
+        in_batches::<BATCH>(items, |batch| {
+            let found = self.current.find::<BATCH>(batch);
+            (0..batch.len()).for_each(|item| answer(found.has(item)));
+            true
+        });
+    }
+
+    #[inline]
+    pub fn add(&mut self, item: &[u8], limits: &Limits) -> Added {
+        let mut added = Added::default();
+        self.add_batch::<1>(&[item], limits, &mut added);
+        added
+    }
+
+    /// Adds items in turn and tells `answer` of each whether it was new, until one is refused.
+    pub fn add_each<'a>(
+        &mut self,
+        items: impl Iterator<Item = &'a [u8]>,
+        limits: &Limits,
+        mut answer: impl FnMut(bool),
+    ) -> Added {
+        let mut added = Added::default();
+        in_batches::<BATCH>(items, |batch| {
+            let (new, accepted) = self.add_batch::<BATCH>(batch, limits, &mut added);
+            (0..accepted).for_each(|item| answer(new.has(item)));
+            added.error.is_none()
+        });
+        added
+    }
+
+    /// Returns the items that were new, and how many were accepted.
+    #[inline]
+    fn add_batch<const N: usize>(
+        &mut self,
+        items: &[&[u8]],
+        limits: &Limits,
+        added: &mut Added,
+    ) -> (Set, usize) {
+        let new_to_next = self.add_to_next::<N>(items, limits, added);
+        let was_lossy = self.current.lossy;
+        let bytes_of_next = self
+            .build
+            .as_ref()
+            .map_or(0, |build| build.generation.memory());
+        // While a successor takes them, adds succeed. The old generation must then hold them
+        // too, at the cost of its error rate: it answers lookups until the swap, which may never come.
+        let overfill = new_to_next.is_some();
+        let outcome = self
+            .current
+            .add::<N>(items, &limits.room(0, bytes_of_next), overfill);
+
+        let (mut new, mut accepted) = (outcome.new, items.len());
+        if let Some(new_to_next) = new_to_next.filter(|_| was_lossy) {
+            // An overfilled generation says yes to too much to tell what is new.
+            new = new.union(new_to_next);
+        }
+        if let Some((mut refused, error)) = outcome.refused {
+            self.sealed_under = None;
+            added.ran_out = true;
+            added.changed |= !was_lossy;
+            if !overfill {
+                accepted = refused.next().unwrap_or(accepted);
+                added.error = Some(error);
+            }
+        }
+        added.new += new.size();
+        added.changed |= !new.is_empty();
+        (new, accepted)
+    }
+
+    /// Returns the items that were new to the next generation, if there is one that can still be sealed.
+    #[inline]
+    fn add_to_next<const N: usize>(
+        &mut self,
+        items: &[&[u8]],
+        limits: &Limits,
+        added: &mut Added,
+    ) -> Option<Set> {
+        let next = &mut self.build.as_mut()?.generation;
+        if next.lossy {
+            return None;
+        }
+        let outcome = next.add::<N>(items, &limits.room(1, self.current.memory()), false);
+        added.ran_out |= next.lossy;
+        added.changed |= next.lossy || !outcome.new.is_empty();
+        (!next.lossy).then_some(outcome.new)
+    }
+}
