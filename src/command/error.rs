@@ -3,7 +3,8 @@
 use crate::cache::Refusal;
 use crate::cache::entry::FormatError;
 use crate::cache::guard::GuardError;
-use crate::host::Busy;
+use crate::filter;
+use crate::host::{Busy, NoFilter};
 use crate::syntax::SyntaxError;
 
 #[derive(Debug, thiserror::Error)]
@@ -20,6 +21,18 @@ pub enum Error {
     Guard(#[from] GuardError),
     #[error("ERR {0}")]
     Format(#[from] FormatError),
+    #[error("{code} {0}", code = if .0.is_lack_of_memory() { "OOM" } else { "ERR" })]
+    Filter(#[from] filter::Error),
+    /// RedisBloom's words, which programs test for.
+    #[error("ERR not found")]
+    NoSuchFilter,
+    /// RedisBloom's words, which programs test for.
+    #[error("ERR item exists")]
+    FilterExists,
+    #[error(
+        "WRONGTYPE this filter belongs to RedisBloom, which is loaded too: copy it to another key with BF.SCANDUMP and CACHE.BFLOADCHUNK"
+    )]
+    RedisBloomsFilter,
     #[error("ERR a batch takes at most {0} keys")]
     BatchTooLarge(usize),
     #[error("ERR this command is internal: only replication, the AOF and slot migration send it")]
@@ -33,6 +46,16 @@ impl From<Refusal> for Error {
         match refusal {
             Refusal::WrongType => Self::WrongType,
             Refusal::OutOfMemory => Self::OutOfMemory,
+        }
+    }
+}
+
+impl From<NoFilter> for Error {
+    fn from(instead: NoFilter) -> Self {
+        match instead {
+            NoFilter::Missing => Self::NoSuchFilter,
+            NoFilter::WrongType => Self::WrongType,
+            NoFilter::RedisBloom => Self::RedisBloomsFilter,
         }
     }
 }

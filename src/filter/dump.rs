@@ -61,6 +61,12 @@ impl Filter {
         Ok((0, Cow::default()))
     }
 
+    /// A whole dump: each chunk with its iterator, the header first.
+    pub fn chunks(&self) -> impl Iterator<Item = (u64, Cow<'_, [u8]>)> {
+        let after = |iterator| self.scan(iterator).ok().filter(|(next, _)| *next != 0);
+        std::iter::successors(after(0), move |(iterator, _)| after(*iterator))
+    }
+
     /// The filter that a dump's header describes, ours or RedisBloom's. It is open until every
     /// chunk has arrived.
     pub fn begin_load(header: &[u8], limits: &Limits) -> Result<Self, Error> {

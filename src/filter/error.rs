@@ -48,3 +48,9 @@ pub enum Error {
     #[error("the text has a NUL character: save it as UTF-8, or as UTF-16 with a byte-order mark")]
     NulInText,
 }
+
+impl Error {
+    pub fn is_lack_of_memory(self) -> bool {
+        matches!(self, Self::NoMemory { .. })
+    }
+}

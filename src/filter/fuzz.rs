@@ -57,13 +57,12 @@ pub fn packed_snapshot(filter: &Filter, format: Format) -> Vec<u8> {
 
 /// A valid input for [`dump`]: the header, then each chunk after its iterator.
 pub fn packed_dump(filter: &Filter) -> Vec<u8> {
-    let (mut out, mut iterator) = (Vec::new(), 0);
-    while let Ok((next @ 1.., chunk)) = filter.scan(iterator) {
-        if next != Filter::HEADER_ITERATOR {
-            put!(out, next);
+    let mut out = Vec::new();
+    for (iterator, chunk) in filter.chunks() {
+        if iterator != Filter::HEADER_ITERATOR {
+            put!(out, iterator);
         }
         put_bytes(&mut out, &chunk);
-        iterator = next;
     }
     out
 }

@@ -51,6 +51,7 @@ impl State {
 pub struct LayerInfo {
     pub bytes: u64,
     pub probes: u64,
+    pub hash_bits: u8,
     pub capacity: u64,
     pub items: u64,
     /// When it is full.
@@ -214,6 +215,7 @@ impl Filter {
             LayerInfo {
                 bytes: layer.bytes(),
                 probes,
+                hash_bits: if layer.classic().is_some() { 64 } else { 128 },
                 capacity: layer.capacity,
                 items: layer.items,
                 rate,
@@ -238,6 +240,13 @@ impl Filter {
             copy.begun_under = build.begun_under;
         }
         Ok(copy)
+    }
+
+    /// Moves the filter out, leaving one that is only fit to be dropped.
+    pub fn take(&mut self) -> Self {
+        let mut hollow = Generation::planned(Spec::DEFAULT, 0);
+        hollow.layers = Box::default();
+        std::mem::replace(self, Self::open(hollow))
     }
 
     pub fn relocate(&mut self, mover: &mut impl Relocate) {

@@ -33,7 +33,7 @@ mod wire;
 pub use bits::Relocate;
 pub use error::Error;
 pub use lifecycle::{Filter, LayerInfo, State};
-pub use limits::{Limits, MAX_BYTES};
+pub use limits::{Limits, MAX_BYTES, Need};
 pub use lines::Lines;
 pub use membership::Added;
 pub use snapshot::{Field, Format, Source};

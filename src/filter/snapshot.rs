@@ -84,7 +84,7 @@ impl Filter {
     }
 
     /// The bits of both generations, each piece with its offset in all layers laid end to end.
-    fn pieces(&self) -> impl Iterator<Item = (u64, &[u8])> {
+    pub fn pieces(&self) -> impl Iterator<Item = (u64, &[u8])> {
         let pieces = self
             .all_layers()
             .flat_map(|layer| layer.bits.bytes().chunks(PIECE_BYTES));

@@ -45,7 +45,7 @@ impl Capacity {
         Self(items.clamp(self.0, Self::MAX))
     }
 
-    pub fn get(self) -> u64 {
+    pub const fn get(self) -> u64 {
         self.0
     }
 }
@@ -68,7 +68,7 @@ impl Expansion {
         self != Self::NONE
     }
 
-    pub fn get(self) -> u16 {
+    pub const fn get(self) -> u16 {
         self.0
     }
 }

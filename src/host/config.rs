@@ -26,7 +26,7 @@ pub struct Number {
     value: AtomicI64,
     range: RangeInclusive<i64>,
     /// `REDISMODULE_CONFIG_*`.
-    pub(super) flags: u32,
+    flags: u32,
 }
 
 impl Number {
@@ -37,6 +37,12 @@ impl Number {
             range,
             flags: raw::REDISMODULE_CONFIG_DEFAULT,
         }
+    }
+
+    /// Takes and shows units, such as `4gb`.
+    pub const fn in_bytes(mut self) -> Self {
+        self.flags = raw::REDISMODULE_CONFIG_MEMORY;
+        self
     }
 
     #[inline]

@@ -99,6 +99,10 @@ impl Ctx<'_> {
         unsafe { api!(RedisModule_GetClientId(self.raw)) }
     }
 
+    pub fn speaks_resp3(self) -> bool {
+        self.has_flag(raw::REDISMODULE_CTX_FLAGS_RESP3)
+    }
+
     pub fn is_primary(self) -> bool {
         self.has_flag(raw::REDISMODULE_CTX_FLAGS_MASTER)
     }
@@ -221,12 +225,22 @@ impl Ctx<'_> {
     /// Reads a plain string through `GET`. Direct access would turn a small string into the larger
     /// raw encoding for good.
     pub(super) fn with_string<T>(self, key: &Str, read: impl FnOnce(&[u8]) -> T) -> Option<T> {
+        self.call_on_key(c"get", key, read)
+    }
+
+    /// Runs a command that takes one key and replies with a string.
+    pub(super) fn call_on_key<T>(
+        self,
+        command: &CStr,
+        key: &Str,
+        read: impl FnOnce(&[u8]) -> T,
+    ) -> Option<T> {
         let mut length = 0;
         // SAFETY: "s" takes one string; the reply's bytes live until it is freed.
         unsafe {
             let reply = api!(RedisModule_Call(
                 self.raw,
-                c"get".as_ptr(),
+                command.as_ptr(),
                 c"s".as_ptr(),
                 key.raw()
             ));

@@ -28,6 +28,11 @@ impl Io {
         unsafe { api!(RedisModule_SaveUnsigned(self.0, number)) }
     }
 
+    pub fn save_double(&mut self, number: f64) {
+        // SAFETY: a live stream.
+        unsafe { api!(RedisModule_SaveDouble(self.0, number)) }
+    }
+
     pub fn save_bytes(&mut self, bytes: &[u8]) {
         // SAFETY: a live stream, and the slice's own length.
         unsafe {
@@ -43,6 +48,14 @@ impl Io {
         // SAFETY: a live stream.
         unsafe {
             let number = api!(RedisModule_LoadUnsigned(self.0));
+            (api!(RedisModule_IsIOError(self.0)) == 0).then_some(number)
+        }
+    }
+
+    pub fn load_double(&mut self) -> Option<f64> {
+        // SAFETY: a live stream.
+        unsafe {
+            let number = api!(RedisModule_LoadDouble(self.0));
             (api!(RedisModule_IsIOError(self.0)) == 0).then_some(number)
         }
     }
@@ -75,6 +88,17 @@ impl Io {
     pub fn accept<T>(loaded: Result<T, impl Display>) -> Option<T> {
         let explain = |cause| log(Level::Warning, format_args!("cannot load: {cause}"));
         loaded.map_err(explain).ok()
+    }
+}
+
+impl Loaded {
+    /// Without a copy.
+    pub fn into_box(self) -> Box<[u8]> {
+        if self.is_empty() {
+            return Box::default();
+        }
+        // SAFETY: the buffer is ours, and our allocator frees bytes through the server's.
+        unsafe { Box::from_raw(std::mem::ManuallyDrop::new(self).0.as_ptr()) }
     }
 }
 

@@ -21,6 +21,10 @@ macro_rules! replies {
 
 replies! {
     reply_integer(number: i64) = RedisModule_ReplyWithLongLong(number);
+    /// 1 or 0 in RESP2.
+    reply_bool(yes: bool) = RedisModule_ReplyWithBool(yes.into());
+    /// A bulk string in RESP2.
+    reply_double(number: f64) = RedisModule_ReplyWithDouble(number);
     reply_bytes(bytes: &[u8]) = RedisModule_ReplyWithStringBuffer(bytes.as_ptr().cast(), bytes.len());
     reply_simple(text: &CStr) = RedisModule_ReplyWithSimpleString(text.as_ptr());
     reply_nil() = RedisModule_ReplyWithNull();

@@ -8,8 +8,8 @@ use crate::filter::wire::put;
 use crate::filter::{Error, Format, State};
 
 fn chunks(filter: &Filter) -> Vec<(u64, Vec<u8>)> {
-    let step = |iterator| Some(filter.scan(iterator).unwrap()).filter(|(next, _)| *next != 0);
-    std::iter::successors(step(0), |(iterator, _)| step(*iterator))
+    filter
+        .chunks()
         .map(|(iterator, chunk)| (iterator, chunk.into_owned()))
         .collect()
 }

@@ -1,0 +1,101 @@
+//! The commands that add items.
+
+use smallvec::SmallVec;
+
+use super::effects::{self, Payload};
+use super::{build, values};
+use crate::command::{Error, options};
+use crate::filter::{Expansion, Lines, Spec};
+use crate::host::filter_config::{defaults, with_limits};
+use crate::host::{Ctx, FilterKey, NoFilter, Str};
+
+/// Opens a filter for adding, first creating it if there is none and `spec` says how.
+#[inline]
+fn open<'a>(
+    ctx: Ctx<'a>,
+    name: &'a Str,
+    spec: impl FnOnce() -> Option<Spec>,
+) -> Result<FilterKey<'a>, Error> {
+    let mut key = FilterKey::write(ctx, name);
+    if key.filter().err() == Some(NoFilter::Missing) {
+        build::create(ctx, key, spec().ok_or(Error::NoSuchFilter)?)?;
+        return Ok(FilterKey::write(ctx, name));
+    }
+    Ok(key)
+}
+
+pub fn add(ctx: Ctx<'_>, args: &[Str]) -> Result<(), Error> {
+    let mut key = open(ctx, &args[0], || Some(defaults()))?;
+    let filter = key.filter()?;
+    let added = with_limits(ctx, |limits| filter.add(args[1].bytes(), limits));
+    effects::added(ctx, key, added, Payload::Items(&args[1..]));
+    added.error.map_or(Ok(()), Err)?;
+    ctx.reply_bool(added.new > 0);
+    Ok(())
+}
+
+pub fn add_many(ctx: Ctx<'_>, args: &[Str]) -> Result<(), Error> {
+    add_items(ctx, open(ctx, &args[0], || Some(defaults()))?, &args[1..])
+}
+
+pub fn insert(ctx: Ctx<'_>, args: &[Str]) -> Result<(), Error> {
+    const ALLOWED: &[&str] = &[
+        "CAPACITY",
+        "ERROR",
+        "EXPANSION",
+        "NOCREATE",
+        "NONSCALING",
+        "ITEMS",
+    ];
+    let (mut spec, mut create, mut scaling) = (defaults(), true, true);
+    let mut options = options(&args[1..], ALLOWED);
+    loop {
+        match options.next_name()? {
+            Some("CAPACITY") => spec.capacity = values::capacity(options.value()?)?,
+            Some("ERROR") => spec.rate = values::error_rate(options.value()?)?,
+            Some("EXPANSION") => spec.expansion = values::expansion(options.value()?)?,
+            Some("NOCREATE") => create = false,
+            Some("NONSCALING") => scaling = false,
+            _ => break,
+        }
+    }
+    let items = &args[args.len() - options.rest().count()..];
+    if items.is_empty() {
+        return Err(Error::Arity("bf.insert"));
+    }
+    if !scaling {
+        spec.expansion = Expansion::NONE;
+    }
+    add_items(ctx, open(ctx, &args[0], || create.then_some(spec))?, items)
+}
+
+/// As in RedisBloom, the reply ends with an error at the first item that is refused.
+fn add_items(ctx: Ctx<'_>, mut key: FilterKey<'_>, items: &[Str]) -> Result<(), Error> {
+    let filter = key.filter()?;
+    let mut answers = SmallVec::<[bool; 1024]>::new();
+    let added = with_limits(ctx, |limits| {
+        filter.add_each(items.iter().map(Str::bytes), limits, |new| {
+            answers.push(new)
+        })
+    });
+    effects::added(ctx, key, added, Payload::Items(items));
+    ctx.reply_array(answers.len() + usize::from(added.error.is_some()));
+    answers.iter().for_each(|&new| ctx.reply_bool(new));
+    Ok(added.error.map_or(Ok(()), Err)?)
+}
+
+pub fn add_lines(ctx: Ctx<'_>, args: &[Str]) -> Result<(), Error> {
+    let lines = Lines::decode(args[1].bytes())?;
+    let mut key = open(ctx, &args[0], || {
+        let (ids, spec) = (lines.ids().count() as u64, defaults());
+        // With no room to spare, the table's next row would add a layer of twice the size.
+        let capacity = spec.capacity.at_least(ids + ids / 8);
+        Some(Spec { capacity, ..spec })
+    })?;
+    let filter = key.filter()?;
+    let added = with_limits(ctx, |limits| filter.add_each(lines.ids(), limits, |_| {}));
+    effects::added(ctx, key, added, Payload::Text(&args[1]));
+    added.error.map_or(Ok(()), Err)?;
+    ctx.reply_integer(added.new as i64);
+    Ok(())
+}
