@@ -6,6 +6,7 @@
 mod arguments;
 mod batches;
 mod decisions;
+mod filtered;
 mod freshness;
 mod guards;
 mod ids;

@@ -64,6 +64,10 @@ fn survives_a_restart(config: &str, persist: impl FnOnce(&mut Client)) {
 
 fn rewrite_the_aof(client: &mut Client) {
     client.run("BGREWRITEAOF").text();
+    await_the_rewrite(client);
+}
+
+fn await_the_rewrite(client: &mut Client) {
     eventually("the AOF is rewritten", || {
         let info = client.info("persistence");
         info.int("aof_rewrite_in_progress") + info.int("aof_rewrite_scheduled") == 0
@@ -134,4 +138,55 @@ fn a_change_of_guards_counts_toward_a_save_point() {
             .int("rdb_changes_since_last_save")
             > 0
     );
+}
+
+/// The way out that the manual describes, for a server that runs with `before` and then `after`.
+fn leave(before: &str, after: &str, persist: impl FnOnce(&mut Client)) {
+    let options = Server::with()
+        .config(before)
+        .module_args("guard k:* FILTER ids PLAINGET yes");
+    let (mut server, mut client) = start_with(options, &[]);
+    client.pipeline([
+        "SET mine kept",
+        "BF.ADD ids 1",
+        "CACHE.PUT k:1 v",
+        "CACHE.GETORLOCK k:2",
+    ]);
+    for kind in ["cg-cached", "cg-filter"] {
+        let (_, keys): (u64, Vec<String>) = client.run(("SCAN 0 COUNT 100 TYPE", kind)).parse();
+        assert!(client.run(("DEL", keys)).int() > 0);
+    }
+    client.run("CACHE.UNGUARD k:*");
+    client.guard("* RESET");
+    persist(&mut client);
+    server.reconfigure(Server::with().config(after).without_module());
+    server.restart();
+    assert_eq!(server.client().run("GET mine").text(), "kept");
+    assert_eq!(server.client().run("DBSIZE").int(), 1);
+}
+
+#[test]
+fn a_server_can_leave_the_module_by_an_aof_of_commands() {
+    leave("", "appendonly yes", |client| {
+        client
+            .run("CONFIG SET aof-use-rdb-preamble no appendonly yes")
+            .ok();
+        await_the_rewrite(client);
+    });
+    leave("appendonly yes", "appendonly yes", |client| {
+        client.run("CONFIG SET aof-use-rdb-preamble no").ok();
+        rewrite_the_aof(client);
+    });
+}
+
+#[test]
+fn from_redis_7_2_a_server_can_leave_the_module_by_a_snapshot() {
+    let version = Server::start()
+        .client()
+        .info("server")
+        .text("redis_version");
+    if !version.starts_with("7.0.") {
+        leave("", "", |client| client.run("SAVE").ok());
+        leave("appendonly yes", "appendonly yes", rewrite_the_aof);
+    }
 }
