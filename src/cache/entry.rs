@@ -23,6 +23,18 @@ pub enum Kind {
     Value = 2,
 }
 
+impl Kind {
+    /// A code that no kind has gives `Empty`.
+    #[inline]
+    pub fn from_code(code: u8) -> Self {
+        match code {
+            2 => Self::Value,
+            1 => Self::Null,
+            _ => Self::Empty,
+        }
+    }
+}
+
 /// Always `refresh_at <= fresh_until <= stale_until`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Life {
@@ -113,35 +125,27 @@ impl Header {
         bytes
     }
 
-    /// Reads what [`Self::encode`] wrote or [`Self::decode`] has accepted.
-    #[inline]
-    pub fn unpack(bytes: &[u8; HEADER_BYTES]) -> Self {
-        // Eight bytes that end with the field: one load and a shift.
-        let instant = |index: usize| {
-            let start = index * INSTANT_BYTES;
-            u64::from_le_bytes(std::array::from_fn(|i| bytes[start + i])) >> 16
-        };
-        Self {
-            kind: match bytes[1] {
-                2 => Kind::Value,
-                1 => Kind::Null,
-                _ => Kind::Empty,
-            },
-            life: Life {
-                refresh_at: instant(0),
-                fresh_until: instant(1),
-                stale_until: instant(2),
-            },
-        }
-    }
-
     /// The one check for an entry that comes from outside, by whatever way.
     pub fn decode(bytes: &[u8], value: &[u8]) -> Result<Self, FormatError> {
         if let Some(&version) = bytes.first().filter(|&&v| v != FORMAT_VERSION) {
             return Err(FormatError::Version(version));
         }
-        let header = Self::unpack(bytes.try_into().map_err(|_| FormatError::Damaged)?);
-        let life = header.life;
+        if bytes.len() != HEADER_BYTES {
+            return Err(FormatError::Damaged);
+        }
+        let instant = |index: usize| {
+            let field = &bytes[2 + index * INSTANT_BYTES..][..INSTANT_BYTES];
+            field
+                .iter()
+                .rfold(0, |sum, &byte| sum << 8 | Millis::from(byte))
+        };
+        let life = Life {
+            refresh_at: instant(0),
+            fresh_until: instant(1),
+            stale_until: instant(2),
+        };
+        let kind = Kind::from_code(bytes[1]);
+        let header = Self { kind, life };
         let fits_kind = match header.kind {
             Kind::Empty => value.is_empty() && life == Life::default(),
             Kind::Null => value.is_empty() && life == Life::until(life.fresh_until),

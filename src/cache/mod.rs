@@ -3,6 +3,7 @@
 //! An [`entry`] is what a key stores. The [`Engine`] holds what is local to a node (guards, loads,
 //! waiters) and reaches the keyspace through one [`Slot`] at a time. Callers pass `now` in.
 
+mod cooldown;
 mod engine;
 pub mod entry;
 pub mod guard;
@@ -17,6 +18,7 @@ mod token;
 mod verify;
 
 pub use engine::{Batch, Engine, Explanation, Fill, Request};
+pub use nulls::ListEpoch;
 pub use reply::{Answer, Outcome, Refusal, Reply, Status};
 pub use slot::{ClientId, Db, FilterState, Held, KeyRef, Place, Slot, Verdict, Write};
 pub use stats::Report;

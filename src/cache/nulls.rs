@@ -10,6 +10,11 @@ use super::time::Millis;
 const MAX_BYTES_PER_LIST: usize = 1 << 20;
 const MAX_BYTES: usize = 8 << 20;
 
+/// Marks an entry as listed; 0 is not listed. Dropping the lists starts a new epoch, which lapses
+/// every mark without a visit to the keys.
+pub type ListEpoch = u8;
+const EPOCHS: ListEpoch = 31;
+
 pub struct Listed {
     pub place: Place,
     pub until: Millis,
@@ -29,9 +34,23 @@ struct List {
 pub struct NullLists {
     lists: BTreeMap<(GuardId, Db), List>,
     bytes: usize,
+    times_dropped: ListEpoch,
 }
 
 impl NullLists {
+    pub fn epoch(&self) -> ListEpoch {
+        self.times_dropped + 1
+    }
+
+    pub fn drop_all(&mut self) {
+        if !self.lists.is_empty() {
+            *self = Self {
+                times_dropped: self.epoch() % EPOCHS,
+                ..Self::default()
+            };
+        }
+    }
+
     /// False if there is no room.
     pub fn push(&mut self, guard: GuardId, at: KeyRef<'_>, until: Millis) -> bool {
         let list = self.lists.entry((guard, at.db)).or_default();
@@ -55,9 +74,9 @@ impl NullLists {
         Some(listed)
     }
 
-    pub fn retain(&mut self, keep: impl Fn(&Listed) -> bool) {
+    pub fn forget_ended(&mut self, now: Millis) {
         self.lists.retain(|_, list| {
-            list.markers.retain(&keep);
+            list.markers.retain(|listed| now < listed.until);
             let markers = list.markers.iter();
             list.bytes = markers.map(|listed| cost(listed.place.at().key)).sum();
             !list.markers.is_empty()

@@ -73,7 +73,7 @@ impl Reply {
     /// Ends a wait whose key has gone: the next call finds out where it stands.
     pub const ASK_AGAIN: Self = Self::retry(Status::Wait, 1);
 
-    pub(super) const fn retry(status: Status, delay: Millis) -> Self {
+    pub const fn retry(status: Status, delay: Millis) -> Self {
         Self {
             status,
             number: if delay == 0 { 1 } else { delay },

@@ -4,6 +4,7 @@ use std::hash::{Hash, Hasher};
 use std::rc::Rc;
 
 use super::entry::{Header, Life, State};
+use super::nulls::ListEpoch;
 use super::time::Millis;
 
 pub type Db = i32;
@@ -64,8 +65,8 @@ pub enum Held {
         /// Set while the engine has tokens, waiters or a back-off for this very entry. It is never
         /// saved, copied or replicated, so whatever removes or replaces the entry voids them.
         tracked: bool,
-        /// This null marker is on its guard's list for rechecking. Also local.
-        listed: bool,
+        /// When this null marker was put on its guard's list for rechecking. Also local.
+        listed: ListEpoch,
     },
 }
 
@@ -121,7 +122,7 @@ pub trait Slot {
     fn set_expiry(&mut self, expires_at: Millis);
     fn delete(&mut self);
     fn mark_tracked(&mut self, tracked: bool);
-    fn mark_listed(&mut self, listed: bool);
+    fn mark_listed(&mut self, epoch: ListEpoch);
     /// False when the server would refuse a `SET` for lack of memory.
     fn has_room(&self) -> bool;
     /// False inside `MULTI` or a script, and when too many calls are blocked already.

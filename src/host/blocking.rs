@@ -45,7 +45,7 @@ impl Ctx<'_> {
             let handle = api!(RedisModule_BlockClient(
                 self.raw(),
                 Some(send),
-                Some(unblocked),
+                Some(send),
                 Some(dispose),
                 0
             ));
@@ -71,6 +71,7 @@ pub fn deliver(answers: Vec<Answer>) {
     }
 }
 
+/// Runs when the answer is due, or early on `CLIENT UNBLOCK`, when there may be none.
 unsafe extern "C" fn send(
     ctx: *mut RedisModuleCtx,
     _: *mut *mut RedisModuleString,
@@ -79,35 +80,33 @@ unsafe extern "C" fn send(
     // SAFETY: the callback's context, whose data is the box from `deliver`, or null.
     contain(|| unsafe {
         let delivery = api!(RedisModule_GetBlockedClientPrivateData(ctx));
+        let ctx = Ctx::new(ctx);
         if let Some(Delivery { answer, sent }) = delivery.cast::<Delivery>().as_mut() {
-            Ctx::new(ctx).reply_decision(answer.reply, answer.value.as_deref());
+            ctx.reply_decision(answer.reply, answer.value.as_deref());
             *sent = true;
+        } else {
+            ctx.reply_decision(Reply::ASK_AGAIN, None);
+            give_up(ctx.client());
         }
     });
     status(true)
 }
 
-unsafe extern "C" fn dispose(_: *mut RedisModuleCtx, delivery: *mut c_void) {
+unsafe extern "C" fn dispose(ctx: *mut RedisModuleCtx, delivery: *mut c_void) {
     // SAFETY: the box from `deliver`; the server does not call this for null.
-    let delivery = unsafe { Box::from_raw(delivery.cast::<Delivery>()) };
+    let Delivery { answer, sent } = *unsafe { Box::from_raw(delivery.cast::<Delivery>()) };
+    if sent {
+        return;
+    }
     contain(|| {
-        if let Some(token) = delivery.answer.reply.token().filter(|_| !delivery.sent) {
+        if let Some(token) = answer.reply.token() {
             let _ = with_engine(|engine| engine.take_back(token, live_time()));
         }
+        // Usually the client has gone. But when `CLIENT UNBLOCK` meets an answer on its way, Redis
+        // 7.0 runs neither callback, and the client would wait for a reply for ever.
+        // SAFETY: the callback's context; an unknown client is refused.
+        unsafe { api!(RedisModule_DeauthenticateAndCloseClient(ctx, answer.client)) };
     });
-}
-
-/// `CLIENT UNBLOCK`.
-unsafe extern "C" fn unblocked(
-    ctx: *mut RedisModuleCtx,
-    _: *mut *mut RedisModuleString,
-    _: c_int,
-) -> c_int {
-    // SAFETY: the callback's context.
-    let ctx = unsafe { Ctx::new(ctx) };
-    contain(|| ctx.reply_decision(Reply::ASK_AGAIN, None));
-    contain(|| give_up(ctx.client()));
-    status(true)
 }
 
 unsafe extern "C" fn disconnected(ctx: *mut RedisModuleCtx, _: *mut RedisModuleBlockedClient) {

@@ -11,7 +11,7 @@ use super::main_thread::MainThread;
 use super::string::{OwnedStr, Str};
 use crate::cache::entry::{Header, Kind};
 use crate::cache::time::{Millis, NEVER};
-use crate::cache::{Held, Write};
+use crate::cache::{Held, ListEpoch, Write};
 
 /// Counts the entries that have left their keys. A pointer is good while this stands still.
 static DEPARTURES: MainThread<Cell<u64>> = MainThread::new(Cell::new(0));
@@ -103,9 +103,9 @@ impl<'a> CachedKey<'a> {
         }
     }
 
-    pub fn mark_listed(&self, listed: bool) {
+    pub fn mark_listed(&self, epoch: ListEpoch) {
         if let Found::Entry(entry) = self.found() {
-            entry.mark_listed(listed);
+            entry.mark_listed(epoch);
         }
     }
 

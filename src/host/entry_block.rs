@@ -1,44 +1,64 @@
-//! An entry in memory: one allocation, with 24 bytes before the value.
+//! An entry in memory: one allocation, as small as it can be, since a cache holds millions.
+//!
+//! | bytes | field |
+//! |---|---|
+//! | 1 | marks: `tracked` (1 bit), kind (2 bits), list epoch (5 bits) |
+//! | 1 | widths of the three fields after `refresh_at` |
+//! | 6 | `refresh_at` |
+//! | 0 to 7 each | the span to `fresh_until`, the span from there to `stale_until` |
+//! | 1 to 4 | the value's length |
+//!
+//! Then comes the value. A typical entry has 11 bytes before it.
 
-use std::cell::Cell;
 use std::ffi::c_void;
 use std::ptr::NonNull;
 
-use crate::cache::Held;
-use crate::cache::entry::{HEADER_BYTES, Header};
+use crate::cache::entry::{Header, Kind, Life};
+use crate::cache::{Held, ListEpoch};
 
 const TRACKED: u8 = 1;
-const LISTED: u8 = 2;
-
-#[repr(C)]
-struct Head {
-    /// The stored header, but for its version byte, whose place the local marks take.
-    header: Cell<[u8; HEADER_BYTES]>,
-    length: u32,
-}
+const KIND_SHIFT: u32 = 1;
+const LISTED_SHIFT: u32 = 3;
+const FIXED_BYTES: usize = 8;
 
 /// A pointer to an entry. Whoever holds one must know that the entry is alive.
 #[derive(Clone, Copy)]
-pub struct EntryBlock(NonNull<Head>);
+pub struct EntryBlock(NonNull<u8>);
+
+fn width_of(number: u64) -> usize {
+    (u64::BITS - number.leading_zeros()).div_ceil(8) as usize
+}
 
 impl EntryBlock {
     /// `None` if the system has no memory left, or the value is 4 GiB long.
-    pub fn new(header: Header, value: &[u8]) -> Option<Self> {
-        let head = Head {
-            header: Cell::default(),
-            length: value.len().try_into().ok()?,
-        };
-        // SAFETY: the block has room for the head and the value, and malloc aligns it.
-        let block = unsafe {
-            let block = api!(RedisModule_TryAlloc(size_of::<Head>() + value.len()));
-            let block = NonNull::new(block)?.cast::<Head>();
-            block.write(head);
-            let bytes = block.add(1).cast::<u8>().as_ptr();
-            bytes.copy_from_nonoverlapping(value.as_ptr(), value.len());
-            Self(block)
-        };
-        block.set_header(header);
-        Some(block)
+    pub fn new(Header { kind, life }: Header, value: &[u8]) -> Option<Self> {
+        let early = life.fresh_until - life.refresh_at;
+        let stale = life.stale_until - life.fresh_until;
+        let length = u32::try_from(value.len()).ok()?.into();
+        let widths = [width_of(early), width_of(stale), width_of(length).max(1)];
+        let marks = u64::from(kind as u8) << KIND_SHIFT;
+        let packed_widths = (widths[0] | widths[1] << 3 | (widths[2] - 1) << 6) as u64;
+        let fixed = marks | packed_widths << 8 | life.refresh_at << 16;
+
+        let (mut head, mut used) = ([0; 32], 0);
+        let fields = [fixed, early, stale, length];
+        for (field, width) in fields
+            .into_iter()
+            .zip([FIXED_BYTES].into_iter().chain(widths))
+        {
+            head[used..used + 8].copy_from_slice(&field.to_le_bytes());
+            used += width;
+        }
+        // SAFETY: the block has room for the head and the value.
+        unsafe {
+            let block = NonNull::new(api!(RedisModule_TryAlloc(used + value.len())))?.cast::<u8>();
+            block.as_ptr().copy_from_nonoverlapping(head.as_ptr(), used);
+            block
+                .add(used)
+                .as_ptr()
+                .copy_from_nonoverlapping(value.as_ptr(), value.len());
+            Some(Self(block))
+        }
     }
 
     /// # Safety
@@ -60,56 +80,70 @@ impl EntryBlock {
         unsafe { api!(RedisModule_Free(self.into_raw())) }
     }
 
+    /// The number in the `width` bytes before `end`, which is within the head and at least 8.
     #[inline]
-    fn head(&self) -> &Head {
-        // SAFETY: the entry is alive, as `from_raw` demands.
-        unsafe { self.0.as_ref() }
+    fn field(&self, end: usize, width: usize) -> u64 {
+        // SAFETY: the entry is alive, as `from_raw` demands, and these 8 bytes are in its head.
+        let bytes = unsafe { self.0.add(end - 8).cast::<[u8; 8]>().read() };
+        u64::from_le_bytes(bytes).unbounded_shr(64 - 8 * width as u32)
+    }
+
+    #[inline]
+    fn marks(&self) -> u8 {
+        self.field(FIXED_BYTES, 8) as u8
+    }
+
+    #[inline]
+    fn widths(&self) -> [usize; 3] {
+        let packed = usize::from(self.field(FIXED_BYTES, 7) as u8);
+        [packed & 7, packed >> 3 & 7, (packed >> 6) + 1]
     }
 
     #[inline]
     pub fn value(&self) -> &[u8] {
+        let [early, stale, length] = self.widths();
+        let start = FIXED_BYTES + early + stale + length;
+        let length = self.field(start, length) as usize;
         // SAFETY: `new` put that many bytes after the head, and they never change.
-        unsafe {
-            std::slice::from_raw_parts(self.0.add(1).cast().as_ptr(), self.head().length as usize)
-        }
+        unsafe { std::slice::from_raw_parts(self.0.add(start).as_ptr(), length) }
     }
 
     #[inline]
     pub fn header(&self) -> Header {
-        Header::unpack(&self.head().header.get())
-    }
-
-    /// Clears the marks.
-    pub fn set_header(&self, header: Header) {
-        let mut bytes = header.encode();
-        bytes[0] = 0;
-        self.head().header.set(bytes);
+        let [early, stale, _] = self.widths();
+        let refresh_at = self.field(FIXED_BYTES, 6);
+        let fresh_until = refresh_at + self.field(FIXED_BYTES + early, early);
+        let life = Life {
+            refresh_at,
+            fresh_until,
+            stale_until: fresh_until + self.field(FIXED_BYTES + early + stale, stale),
+        };
+        let kind = Kind::from_code(self.marks() >> KIND_SHIFT & 3);
+        Header { kind, life }
     }
 
     #[inline]
     pub fn held(&self) -> Held {
-        let marks = self.head().header.get()[0];
         Held::Entry {
             header: self.header(),
-            tracked: marks & TRACKED != 0,
-            listed: marks & LISTED != 0,
+            tracked: self.marks() & TRACKED != 0,
+            listed: self.marks() >> LISTED_SHIFT,
         }
     }
 
     pub fn mark_tracked(&self, tracked: bool) {
-        self.mark(TRACKED, tracked);
+        self.set_marks(self.marks() & !TRACKED | u8::from(tracked));
     }
 
-    pub fn mark_listed(&self, listed: bool) {
-        self.mark(LISTED, listed);
+    pub fn mark_listed(&self, epoch: ListEpoch) {
+        self.set_marks(self.marks() & ((1 << LISTED_SHIFT) - 1) | epoch << LISTED_SHIFT);
     }
 
     /// Skips a store that changes nothing, which would copy a page during a fork.
-    fn mark(&self, mark: u8, on: bool) {
-        let mut bytes = self.head().header.get();
-        if (bytes[0] & mark != 0) != on {
-            bytes[0] ^= mark;
-            self.head().header.set(bytes);
+    fn set_marks(&self, marks: u8) {
+        if marks != self.marks() {
+            // SAFETY: the entry is alive, and no reference to its first byte exists.
+            unsafe { self.0.write(marks) }
         }
     }
 }

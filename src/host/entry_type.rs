@@ -120,7 +120,7 @@ unsafe extern "C" fn unlink(key: *mut RedisModuleKeyOptCtx, entry: *const c_void
                 key: Str::bytes_of(api!(RedisModule_GetKeyNameFromOptCtx(key))),
             });
         }
-        entry.mark_listed(false);
+        entry.mark_listed(0);
     });
 }
 

@@ -7,16 +7,17 @@ use redis_module::raw::{self, RedisModuleCtx, RedisModuleEvent};
 use super::barrier::contain;
 use super::ctx::{Ctx, is_ok};
 use super::guard_store;
-use super::node::{live_time, start_trust_epoch, with_engine};
+use super::node::{fit_memory, live_time, start_trust_epoch, with_engine};
 use crate::cache::Db;
 
-const EVENTS: [u64; 6] = [
+const EVENTS: [u64; 7] = [
     raw::REDISMODULE_EVENT_CLIENT_CHANGE,
     raw::REDISMODULE_EVENT_FLUSHDB,
     raw::REDISMODULE_EVENT_SWAPDB,
     raw::REDISMODULE_EVENT_REPLICATION_ROLE_CHANGED,
     raw::REDISMODULE_EVENT_LOADING,
     raw::REDISMODULE_EVENT_FORK_CHILD,
+    raw::REDISMODULE_EVENT_CONFIG,
 ];
 
 pub fn subscribe(ctx: Ctx<'_>) -> bool {
@@ -84,6 +85,7 @@ unsafe extern "C" fn on_event(
         (raw::REDISMODULE_EVENT_FORK_CHILD, raw::REDISMODULE_SUBEVENT_FORK_CHILD_BORN) => {
             guard_store::forked(ctx);
         }
+        (raw::REDISMODULE_EVENT_CONFIG, _) => fit_memory(ctx),
         _ => {}
     });
 }

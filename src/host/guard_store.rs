@@ -21,7 +21,6 @@ use crate::cache::guard::{Change, Definition, GuardError, Guards};
 const GUARD: &CStr = c"CACHE.GUARD";
 /// A pattern, `RESET`, and every option with its value fit well within this.
 const MAX_ARGS: u64 = 64;
-const RETRY_WHILE_PAUSED: u64 = 20;
 
 /// What a snapshot that is being read holds. It takes over only if the whole load succeeds.
 static INCOMING: MainThread<RefCell<Option<Guards>>> = MainThread::new(RefCell::new(None));
@@ -99,7 +98,7 @@ pub(super) fn write_what_is_owed(ctx: Ctx<'_>) {
         return;
     }
     if ctx.writes_are_paused() {
-        return timer::wake_by(live_time() + RETRY_WHILE_PAUSED);
+        return timer::wake_by(live_time() + timer::RETRY_WHILE_PAUSED);
     }
     // The AOF and a replica that resumes its stream have not seen the load arguments.
     for change in DECLARED.take().iter().filter(|_| ctx.is_primary()) {

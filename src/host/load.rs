@@ -68,6 +68,7 @@ fn load(ctx: Ctx<'_>, args: &[Str]) -> Result<(), String> {
         |done: bool, what: &str| done.then_some(()).ok_or(format!("cannot register {what}"));
     set_options(ctx);
     node::start(ctx);
+    node::fit_memory(ctx);
     require(entry_type::register(ctx), "the entry type")?;
     let in_category = registry::add_category(ctx);
     for command in command::cache::COMMANDS {

@@ -26,6 +26,13 @@ pub(super) fn start(ctx: Ctx<'_>) {
     CLUSTERED.set(ctx.has_flag(raw::REDISMODULE_CTX_FLAGS_CLUSTER));
 }
 
+/// The limit is read through `INFO`, so only at the start and when the configuration changes.
+pub(super) fn fit_memory(ctx: Ctx<'_>) {
+    let maxmemory = ctx.server_info(c"memory", c"maxmemory");
+    let maxmemory = maxmemory.filter(|&bytes| bytes > 0);
+    let _ = with_engine(|engine| engine.fit_memory(maxmemory, live_time()));
+}
+
 /// Runs `work`, then delivers any answers that it led to and sets the timer.
 #[inline]
 pub fn with_engine<T>(work: impl FnOnce(&mut Engine) -> T) -> Result<T, Busy> {

@@ -80,6 +80,8 @@ pub enum Access {
 /// An argument, for `COMMAND DOCS`. A key comes first, and gives the command its key spec.
 pub enum Arg {
     Key,
+    /// A key whose content the reply does not show, so that write permission is enough.
+    WrittenKey,
     Keys,
     Text(&'static CStr),
     Integer(&'static CStr),
@@ -104,7 +106,7 @@ impl Command {
     /// False if another module has the name.
     pub(super) fn register(&self, ctx: Ctx<'_>, name: &CStr, in_category: bool) -> bool {
         let (first, last) = match self.args.first() {
-            Some(Arg::Key) => (1, 1),
+            Some(Arg::Key | Arg::WrittenKey) => (1, 1),
             Some(Arg::Keys) => (1, -1),
             _ => (0, 0),
         };
@@ -179,12 +181,14 @@ impl Command {
         let mut key_specs: [raw::RedisModuleCommandKeySpec; 2] = unsafe { mem::zeroed() };
         if let Some(last_key) = last_key {
             let spec = &mut key_specs[0];
-            spec.flags = u64::from(
-                match self.access {
-                    Access::Read | Access::Inspect => raw::REDISMODULE_CMD_KEY_RO,
-                    _ => raw::REDISMODULE_CMD_KEY_RW | raw::REDISMODULE_CMD_KEY_UPDATE,
-                } | raw::REDISMODULE_CMD_KEY_ACCESS,
-            );
+            let mode = match self.access {
+                Access::Read | Access::Inspect => raw::REDISMODULE_CMD_KEY_RO,
+                _ => raw::REDISMODULE_CMD_KEY_RW | raw::REDISMODULE_CMD_KEY_UPDATE,
+            };
+            spec.flags = u64::from(match self.args {
+                [Arg::WrittenKey, ..] => mode,
+                _ => mode | raw::REDISMODULE_CMD_KEY_ACCESS,
+            });
             spec.begin_search_type =
                 raw::RedisModuleKeySpecBeginSearchType_REDISMODULE_KSPEC_BS_INDEX;
             spec.bs.index.pos = 1;
@@ -246,7 +250,7 @@ impl ArgDocs {
             inner
         };
         match arg {
-            Arg::Key => RedisModuleCommandArg {
+            Arg::Key | Arg::WrittenKey => RedisModuleCommandArg {
                 key_spec_index: 0,
                 ..Self::leaf(c"key".as_ptr(), KEY)
             },

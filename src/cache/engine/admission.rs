@@ -4,12 +4,25 @@ use super::Engine;
 use super::flight::Lease;
 use super::loads::{Batch, Loader};
 use crate::cache::guard::{GuardId, Load, Settings};
+use crate::cache::rate::{Bucket, Rate};
 use crate::cache::reply::{Reply, Status};
 use crate::cache::slot::KeyRef;
 use crate::cache::time::{Millis, SECOND};
 
-/// Bounds the tables even when no guard sets a limit and no token ever comes back.
-const MAX_TRACKED: usize = 1_000_000;
+/// Bounds the tables even when no guard sets a limit and no token ever comes back. Eviction cannot
+/// reach them, so they must leave most of `maxmemory` to the keys.
+pub fn load_budget(maxmemory: Option<u64>) -> u64 {
+    const MOST: u64 = 512 << 20;
+    maxmemory.map_or(MOST, |bytes| (bytes / 4).clamp(1 << 20, MOST))
+}
+
+/// Whose `MAXLOADS` and `RATE`.
+#[derive(Clone, Copy)]
+pub enum Scope {
+    Own(GuardId),
+    /// Those of `*`, on all loads.
+    All,
+}
 
 #[derive(Clone, Copy)]
 pub enum Obstacle {
@@ -38,10 +51,12 @@ impl Engine {
         if batch.seat_for(loader.guard).is_some() {
             return None;
         }
-        if !loader.nested && !self.has_free_seat(loader.guard) {
+        let scopes = [Scope::Own(loader.guard), Scope::All];
+        if !loader.nested && !scopes.iter().all(|&scope| self.has_free_seat(scope)) {
             return Some(Obstacle::Full);
         }
-        let allowed_at = self.rate_allows_at(loader.guard, now);
+        let allowed_at = scopes.map(|scope| self.rate_allows_at(scope, now));
+        let allowed_at = allowed_at[0].max(allowed_at[1]);
         (now < allowed_at).then_some(Obstacle::Until(allowed_at))
     }
 
@@ -51,62 +66,81 @@ impl Engine {
         loader: Loader,
         now: Millis,
     ) -> Option<Obstacle> {
-        let flight = self.flights.get(&at)?;
-        if let Some(lease) = flight.live_lease(now) {
+        let flight = self.flights.get(&at);
+        if let Some(lease) = flight.and_then(|flight| flight.live_lease(now)) {
             return Some(Obstacle::Leased(lease));
         }
-        if now < flight.held_back_until() {
-            return Some(Obstacle::Until(flight.held_back_until()));
+        let backoff_end = flight.map_or(0, |flight| flight.backoff_until);
+        let held_until = backoff_end.max(self.cooldown_end(at));
+        if now < held_until {
+            return Some(Obstacle::Until(held_until));
         }
+        let flight = flight?;
         let limits = [loader.guard, GuardId::FALLBACK].map(|id| self.guards[id].settings.max_loads);
         let share = (limits.into_iter().flatten().min()? / 4).max(2);
         (!loader.nested && u64::from(flight.running) >= share).then_some(Obstacle::Full)
     }
 
-    pub(super) fn tables_are_full(&self) -> bool {
-        self.loads.len() >= MAX_TRACKED || self.flights.len() >= MAX_TRACKED + self.waiters.len()
-    }
-
-    /// Visits the limits that bind a guard's loads: its own, and those of `*` on all loads.
-    fn each_limit(&mut self, guard: GuardId, mut visit: impl FnMut(&Settings, &mut Load)) {
-        if guard != GuardId::FALLBACK {
-            let guard = &mut self.guards[guard];
-            visit(&guard.settings, &mut guard.activity.load);
+    pub(super) fn cooldown_end(&self, at: KeyRef<'_>) -> Millis {
+        if self.cooldowns.is_empty() {
+            return 0;
         }
-        visit(&self.guards[GuardId::FALLBACK].settings, &mut self.total);
+        self.cooldowns.end(self.hasher.hash_one(at))
     }
 
-    pub(super) fn has_free_seat(&mut self, guard: GuardId) -> bool {
-        let mut free = true;
-        self.each_limit(guard, |settings, load| {
-            free &= settings.max_loads.is_none_or(|limit| load.running < limit);
-        });
-        free
+    pub(super) fn tables_are_full(&self) -> bool {
+        self.load_bytes >= self.load_budget
     }
 
-    pub(super) fn rate_allows_at(&mut self, guard: GuardId, now: Millis) -> Millis {
-        let mut allowed_at = now;
-        self.each_limit(guard, |settings, load| {
-            if let Some(rate) = settings.rate {
-                allowed_at = allowed_at.max(load.starts.ready_at(rate, 0, now));
+    /// Tells the engine the server's `maxmemory`.
+    pub fn fit_memory(&mut self, maxmemory: Option<u64>, now: Millis) {
+        self.load_budget = load_budget(maxmemory);
+        self.advance(now);
+        self.promote_waiters(now);
+    }
+
+    /// `*` has no limits of its own beside those on all loads.
+    fn limits(&mut self, scope: Scope) -> Option<(&Settings, &mut Load)> {
+        match scope {
+            Scope::Own(GuardId::FALLBACK) => None,
+            Scope::Own(guard) => {
+                let guard = &mut self.guards[guard];
+                Some((&guard.settings, &mut guard.activity.load))
             }
-        });
-        allowed_at
+            Scope::All => Some((&self.guards[GuardId::FALLBACK].settings, &mut self.total)),
+        }
+    }
+
+    pub(super) fn has_free_seat(&mut self, scope: Scope) -> bool {
+        self.limits(scope).is_none_or(|(settings, load)| {
+            settings.max_loads.is_none_or(|most| load.running < most)
+        })
+    }
+
+    fn rate(&mut self, scope: Scope) -> Option<(Rate, &mut Bucket)> {
+        let (settings, load) = self.limits(scope)?;
+        Some((settings.rate?, &mut load.starts))
+    }
+
+    pub(super) fn rate_allows_at(&mut self, scope: Scope, now: Millis) -> Millis {
+        self.rate(scope)
+            .map_or(now, |(rate, starts)| starts.ready_at(rate, 0, now))
     }
 
     pub(super) fn count_start(&mut self, guard: GuardId, now: Millis) {
         self.guards[guard].activity.load.running += 1;
         self.total.running += 1;
-        self.each_limit(guard, |settings, load| {
-            if let Some(rate) = settings.rate {
-                load.starts.take(rate, now);
+        for scope in [Scope::Own(guard), Scope::All] {
+            if let Some((rate, starts)) = self.rate(scope) {
+                starts.take(rate, now);
             }
-        });
+        }
     }
 
     pub(super) fn count_stop(&mut self, guard: GuardId) {
         if self.guards.exists(guard) {
             self.guards[guard].activity.load.running -= 1;
+            self.contend(guard);
         }
         self.total.running -= 1;
     }

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::hash::Hash;
 
 use super::{Engine, HashMap};
+use crate::cache::guard::GuardId;
 use crate::cache::slot::Place;
 use crate::cache::time::{Millis, SECOND};
 use crate::cache::token::{Ticket, Token};
@@ -14,13 +15,15 @@ pub enum Task {
     Load(Token),
     /// Its back-off or cool-down ends.
     Reopen(Place),
+    /// Its own rate lets a waiter through.
+    Contend(GuardId),
     Deadline(Ticket),
 }
 
 #[derive(Default)]
 pub struct Agenda {
     tasks: BTreeSet<(Millis, Task)>,
-    /// When a rate limit will next let a waiter through.
+    /// When the rate of `*` will next let a waiter through.
     pub rate_allows_at: Option<Millis>,
     tidy_at: Option<Millis>,
     stirred: bool,
@@ -73,6 +76,7 @@ impl Engine {
             match task {
                 Task::Load(token) => self.age_load(token, now),
                 Task::Reopen(place) => self.update_flight(place.at(), now),
+                Task::Contend(guard) => self.contend(guard),
                 Task::Deadline(ticket) => self.time_out(ticket, now),
             }
         }
@@ -85,13 +89,15 @@ impl Engine {
     }
 
     fn tidy(&mut self, now: Millis) {
-        self.nulls.retain(|listed| now < listed.until);
+        self.nulls.forget_ended(now);
+        self.cooldowns.forget_ended(now);
         self.recent_ids.forget_if_idle(now);
         shrink(&mut self.flights);
         shrink(&mut self.loads);
         shrink(&mut self.connections);
         shrink(&mut self.waiters);
-        if !self.flights.is_empty() || self.nulls.total() > 0 || !self.recent_ids.is_empty() {
+        let forgotten = self.cooldowns.is_empty() && self.recent_ids.is_empty();
+        if !(forgotten && self.flights.is_empty() && self.nulls.total() == 0) {
             self.agenda.tidy_soon(now);
         }
     }

@@ -1,6 +1,7 @@
 //! What happens to keys and guards outside the commands on them.
 
 use super::Engine;
+use crate::cache::cooldown::Cooldowns;
 use crate::cache::guard::Guards;
 use crate::cache::slot::{Db, KeyRef, Place, Slot};
 use crate::cache::time::Millis;
@@ -27,21 +28,24 @@ impl Engine {
     pub fn forget_keys(&mut self, affected: impl Fn(Db) -> bool, now: Millis) {
         let places = self.flights.keys().filter(|place| affected(place.at().db));
         for place in places.cloned().collect::<Vec<Place>>() {
-            if let Some(flight) = self.flights.get_mut(&place) {
-                flight.cooldown_until = 0;
-                flight.attached = true;
-            }
             self.detach(place.at(), now);
         }
-        self.nulls.retain(|null| !affected(null.place.at().db));
+        self.nulls.drop_all();
+        self.cooldowns = Cooldowns::default();
         self.recent_ids = RecentIds::default();
+        self.regroup_waiters(now);
+        self.promote_waiters(now);
         self.advance(now);
     }
 
     /// Runs `change` on the guards, then lets waiters and running loads go on under the new ones.
     pub fn change_guards<T>(&mut self, now: Millis, change: impl FnOnce(&mut Guards) -> T) -> T {
         self.advance(now);
+        let coverage = self.guards.coverage();
         let result = change(&mut self.guards);
+        if self.guards.coverage() != coverage {
+            self.nulls.drop_all();
+        }
         self.regroup_waiters(now);
         self.promote_waiters(now);
         result

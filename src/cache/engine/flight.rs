@@ -34,7 +34,6 @@ pub struct Flight {
     /// Covers any lease that a waiter could be given, so that promotion need not touch the key.
     pub waiters_need_until: Millis,
     pub backoff_until: Millis,
-    pub cooldown_until: Millis,
     /// When the agenda will look at this flight again; 0 if it will not.
     reopens_at: Millis,
 }
@@ -42,10 +41,6 @@ pub struct Flight {
 impl Flight {
     pub fn live_lease(&self, now: Millis) -> Option<Lease> {
         self.lease.filter(|lease| now < lease.until)
-    }
-
-    pub fn held_back_until(&self) -> Millis {
-        self.backoff_until.max(self.cooldown_until)
     }
 
     pub fn is_valid(&self, token: Token) -> bool {
@@ -93,6 +88,7 @@ impl Flight {
 impl Engine {
     /// Follows up any change to a flight: queues its waiters, books its next look, or drops it.
     pub(super) fn update_flight(&mut self, at: KeyRef<'_>, now: Millis) {
+        let cooldown_end = self.cooldown_end(at);
         let Some((place, flight)) = self.flights.get_key_value_mut(&at) else {
             return;
         };
@@ -100,7 +96,12 @@ impl Engine {
             flight.attached = false;
             self.to_revisit.push(place.clone());
         }
-        let held_until = flight.held_back_until();
+        let awaited = if flight.waiters.is_empty() {
+            0
+        } else {
+            cooldown_end
+        };
+        let held_until = flight.backoff_until.max(awaited);
         let reopens_at = if now < held_until { held_until } else { 0 };
         if reopens_at != flight.reopens_at {
             let task = Task::Reopen(place.clone());

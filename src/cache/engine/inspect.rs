@@ -50,7 +50,7 @@ impl Engine {
             state: held.state(now),
             life: life.unwrap_or_default(),
             lease_until: lease.map_or(0, |lease| lease.until),
-            held_back_until: backoff_until.max(flight.map_or(0, |flight| flight.cooldown_until)),
+            held_back_until: backoff_until.max(self.cooldown_end(at)),
             loads_running: flight.map_or(0, |flight| flight.running.into()),
             waiters: flight.map_or(0, |flight| flight.waiters.len() as u64),
         }
@@ -105,8 +105,8 @@ impl Engine {
     /// Whether the key still holds a marker that was read; if so, the next read lists it anew.
     pub fn claim_null(slot: &mut impl Slot, now: Millis) -> bool {
         let held = slot.held();
-        slot.mark_listed(false);
-        matches!(held, Held::Entry { listed: true, .. }) && held.state(now) == State::Null
+        slot.mark_listed(0);
+        matches!(held, Held::Entry { listed: 1.., .. }) && held.state(now) == State::Null
     }
 }
 

@@ -54,6 +54,10 @@ impl Load {
         self.seat.is_some()
     }
 
+    fn bytes(&self) -> u64 {
+        512 + self.place.at().key.len() as u64
+    }
+
     fn due(&self) -> Millis {
         self.lease_until + if self.lapsed { self.grace } else { 0 }
     }
@@ -106,10 +110,11 @@ impl Engine {
         };
         let flight = self.flights.entry(load.place.clone()).or_default();
         flight.add_token(lease, load.grace);
-        flight.cooldown_until = match settings.cooldown {
-            0 => 0,
-            cooldown => now + cooldown,
-        };
+        if settings.cooldown > 0 {
+            self.cooldowns
+                .start(self.hasher.hash_one(at), now + settings.cooldown);
+        }
+        self.load_bytes += load.bytes();
         self.connections.entry(loader.client).or_default().running += 1;
         self.agenda.book(load.due(), Task::Load(lease.token));
         self.agenda.tidy_soon(now);
@@ -132,6 +137,7 @@ impl Engine {
     pub(super) fn end_load(&mut self, token: Token) -> Option<Ended> {
         let was_running = self.stop_running(token);
         let load = self.loads.remove(&token)?;
+        self.load_bytes -= load.bytes();
         self.agenda.cancel(load.due(), Task::Load(token));
         let flight = self.flights.get_mut(&load.place)?;
         flight.end_token(token);
@@ -180,11 +186,20 @@ impl Engine {
             let counters = &mut self.guards[loader.guard].activity.counters;
             counters.count(Event::LapsedLease);
             match self.connections.get_mut(&loader.client) {
-                Some(connection) if !connection.gone => connection.lapsed.insert(token),
-                _ => self.stop_running(token),
-            };
+                Some(connection) if !connection.gone => _ = connection.lapsed.insert(token),
+                _ => self.abandon(token, &place),
+            }
         }
         self.update_flight(place.at(), now);
+    }
+
+    /// Lapsed, and its connection has gone. Its token is kept only if it can still fill.
+    fn abandon(&mut self, token: Token, place: &Place) {
+        if self.flights.get(place).is_some_and(|f| f.is_valid(token)) {
+            self.stop_running(token);
+        } else {
+            self.end_load(token);
+        }
     }
 
     /// Moves the end of a running load's lease, lapsed or not.
@@ -207,8 +222,8 @@ impl Engine {
         };
         connection.gone = true;
         for token in std::mem::take(&mut connection.lapsed) {
-            self.stop_running(token);
             if let Some(place) = self.loads.get(&token).map(|load| load.place.clone()) {
+                self.abandon(token, &place);
                 self.update_flight(place.at(), now);
             }
         }

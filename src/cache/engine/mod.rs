@@ -11,11 +11,10 @@ mod finish;
 mod flight;
 mod inspect;
 mod loads;
+mod promotion;
 mod read;
 mod waiters;
 mod write;
-
-use std::collections::BTreeSet;
 
 use ahash::RandomState;
 
@@ -27,9 +26,11 @@ pub use read::Request;
 use self::agenda::Agenda;
 use self::flight::Flight;
 use self::loads::{Connection, Load};
+use self::promotion::Turns;
 use self::waiters::Waiter;
+use super::cooldown::Cooldowns;
 use super::entry::{Header, Life, State};
-use super::guard::{self, GuardId, Guards};
+use super::guard::{self, Guards};
 use super::nulls::NullLists;
 use super::reply::{Answer, Reply};
 use super::slot::{ClientId, Held, KeyRef, Place, Slot, Write};
@@ -45,15 +46,17 @@ pub struct Engine {
     guards: Guards,
     flights: HashMap<Place, Flight>,
     loads: HashMap<Token, Load>,
+    /// Roughly what the loads take in all tables, and the most that they may.
+    load_bytes: u64,
+    load_budget: u64,
     connections: HashMap<ClientId, Connection>,
     waiters: HashMap<Ticket, Waiter>,
     /// Of all guards together, which the limits of `*` apply to.
     total: guard::Load,
-    /// Guards that have a waiter next up, and the one that was served last.
-    contenders: BTreeSet<GuardId>,
-    last_served: GuardId,
+    turns: Turns,
     agenda: Agenda,
     nulls: NullLists,
+    cooldowns: Cooldowns,
     recent_ids: RecentIds,
     /// Hashes of the filters touched in this half second.
     touched: Box<[u64; TOUCH_STAMPS]>,
@@ -72,13 +75,15 @@ impl Engine {
             guards: Guards::default(),
             flights: HashMap::with_hasher(hasher.clone()),
             loads: HashMap::with_hasher(hasher.clone()),
+            load_bytes: 0,
+            load_budget: admission::load_budget(None),
             connections: HashMap::with_hasher(hasher.clone()),
             waiters: HashMap::with_hasher(hasher.clone()),
             total: guard::Load::default(),
-            contenders: BTreeSet::new(),
-            last_served: GuardId::FALLBACK,
+            turns: Turns::default(),
             agenda: Agenda::default(),
             nulls: NullLists::default(),
+            cooldowns: Cooldowns::default(),
             recent_ids: RecentIds::default(),
             touched: Box::new([0; TOUCH_STAMPS]),
             tokens: Tokens::new(rng.u64(..)),

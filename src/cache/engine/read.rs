@@ -238,14 +238,11 @@ impl Engine {
     }
 
     fn list_null(&mut self, slot: &mut impl Slot, at: KeyRef<'_>, guard: GuardId, now: Millis) {
-        if let Held::Entry {
-            header,
-            listed: false,
-            ..
-        } = slot.held()
+        if let Held::Entry { header, listed, .. } = slot.held()
+            && listed != self.nulls.epoch()
             && self.nulls.push(guard, at, header.life.fresh_until)
         {
-            slot.mark_listed(true);
+            slot.mark_listed(self.nulls.epoch());
             self.agenda.tidy_soon(now);
         }
     }

@@ -38,7 +38,7 @@ pub enum GuardError {
 }
 
 /// Outlives its guard safely: a later guard in the same place has another serial.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct GuardId {
     index: u32,
     serial: u32,
@@ -87,6 +87,18 @@ pub(super) struct Activity {
     pub next_up: BTreeSet<Ticket>,
     pub next_up_nested: BTreeSet<Ticket>,
     pub quiet_until: Millis,
+}
+
+impl Activity {
+    pub fn pass_over(&mut self, ticket: Ticket) {
+        self.next_up.remove(&ticket);
+        self.next_up_nested.remove(&ticket);
+    }
+
+    pub fn remove_waiter(&mut self, ticket: Ticket) {
+        self.pass_over(ticket);
+        self.load.waiters -= 1;
+    }
 }
 
 /// The load on the database, of one guard or of all together.

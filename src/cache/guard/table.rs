@@ -76,6 +76,11 @@ impl Guards {
         worth_saving.map(|guard| &guard.definition)
     }
 
+    /// Changes whenever a pattern comes or goes.
+    pub fn coverage(&self) -> impl PartialEq + use<> {
+        (self.by_pattern.len(), self.last_serial)
+    }
+
     pub fn exists(&self, id: GuardId) -> bool {
         self[id].id == id
     }

@@ -9,7 +9,9 @@ mod write;
 pub use inspect::total_report;
 pub use slot::KeySlot;
 
-use crate::host::registry::Arg::{self, Flag, Integer, Key, Keys, Named, OneOf, Optional, Text};
+use crate::host::registry::Arg::{
+    self, Flag, Integer, Key, Keys, Named, OneOf, Optional, Text, WrittenKey,
+};
 use crate::host::registry::{Access, Command, handler};
 
 const TOKEN: Arg = Integer(c"token");
@@ -118,7 +120,7 @@ pub const COMMANDS: &[Command] = &[
         fast: true,
         summary: c"Says that a row has changed: drops its value, voids its tokens and tells the filter.",
         complexity: c"O(1)",
-        args: &[Key, Optional(&Named(c"STALE", &DURATION))],
+        args: &[WrittenKey, Optional(&Named(c"STALE", &DURATION))],
     },
     Command {
         name: c"cache.put",
@@ -128,7 +130,7 @@ pub const COMMANDS: &[Command] = &[
         fast: true,
         summary: c"Stores a value without a token, for warm-up.",
         complexity: c"O(1), plus O(N) to answer N waiters",
-        args: &[Key, Text(c"value"), EXPIRY],
+        args: &[WrittenKey, Text(c"value"), EXPIRY],
     },
     Command {
         name: c"cache.guard",

@@ -44,28 +44,38 @@ pub fn get_or_lock_many(ctx: Ctx<'_>, names: &[Str]) -> Result<(), Error> {
     if names.len() > MAX_BATCH {
         return Err(Error::BatchTooLarge(MAX_BATCH));
     }
-    let open = |name| (KeySlot::for_reading(ctx, name), Reply::ASK_AGAIN);
+    let open = |name| {
+        (
+            KeySlot::for_reading(ctx, name),
+            Reply::retry(Status::Limited, 1),
+        )
+    };
     let mut slots: Vec<_> = names.iter().map(open).collect();
     if slots.iter().any(|(slot, _)| slot.held() == Held::Foreign) {
         return Err(Error::WrongType);
     }
     let (request, now) = (plain_request(ctx), host::now());
-    with_engine(|engine| {
-        let (mut batch, mut room) = (Batch::default(), None);
+    let lacking_memory = with_engine(|engine| {
+        let (mut batch, mut room, mut lacking_memory) = (Batch::default(), None, 0);
         for (slot, reply) in &mut slots {
-            // An earlier key may be the same one; and after one lease, memory may not refuse another.
+            // An earlier lease may have been for the same key.
             if room == Some(true) && slot.held() == Held::Missing {
                 slot.key.look_again();
             }
             slot.room.set(room);
             let at = slot.at();
-            if let Outcome::Reply(decided) = engine.read(slot, at, &request, &mut batch, now)? {
-                *reply = decided;
+            match engine.read(slot, at, &request, &mut batch, now) {
+                Ok(Outcome::Reply(decided)) => *reply = decided,
+                _ => lacking_memory += 1,
             }
             room = slot.room.get();
         }
-        Ok::<_, Error>(())
-    })??;
+        lacking_memory
+    })?;
+    // The others' answers must get through. Asked for again, these keys get the error.
+    if lacking_memory == slots.len() {
+        return Err(Error::OutOfMemory);
+    }
     ctx.reply_array(slots.len());
     slots.iter().for_each(|(slot, reply)| slot.reply(*reply));
     Ok(())

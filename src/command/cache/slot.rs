@@ -4,7 +4,7 @@ use std::cell::Cell;
 
 use crate::cache::guard::hashed_part;
 use crate::cache::time::Millis;
-use crate::cache::{FilterState, Held, KeyRef, Reply, Slot, Verdict, Write};
+use crate::cache::{FilterState, Held, KeyRef, ListEpoch, Reply, Slot, Verdict, Write};
 use crate::command::filter::guarded;
 use crate::host::{self, CachedKey, Ctx, Key, Level, OwnedStr, Str};
 use crate::syntax::Quoted;
@@ -17,7 +17,6 @@ pub struct KeySlot<'a> {
     pub value_arg: Option<&'a Str>,
     /// Asked of the server once, when first needed.
     pub room: Cell<Option<bool>>,
-    may_write: bool,
 }
 
 impl<'a> KeySlot<'a> {
@@ -29,7 +28,6 @@ impl<'a> KeySlot<'a> {
             key,
             value_arg: None,
             room: Cell::new(None),
-            may_write: true,
         }
     }
 
@@ -42,13 +40,6 @@ impl<'a> KeySlot<'a> {
     #[inline]
     pub fn quietly(ctx: Ctx<'a>, name: &'a Str) -> Self {
         Self::new(ctx, name, CachedKey::consult(ctx, name))
-    }
-
-    pub fn in_background(ctx: Ctx<'a>, name: &'a Str, may_write: bool) -> Self {
-        Self {
-            may_write,
-            ..Self::quietly(ctx, name)
-        }
     }
 
     #[inline]
@@ -90,29 +81,23 @@ impl Slot for KeySlot<'_> {
     }
 
     fn write(&mut self, write: Write<'_>, expires_at: Millis) {
-        if self.may_write {
-            self.key.write(write, expires_at, self.value_arg);
-        }
+        self.key.write(write, expires_at, self.value_arg);
     }
 
     fn set_expiry(&mut self, expires_at: Millis) {
-        if self.may_write {
-            self.key.set_expiry(expires_at);
-        }
+        self.key.set_expiry(expires_at);
     }
 
     fn delete(&mut self) {
-        if self.may_write {
-            self.key.delete();
-        }
+        self.key.delete();
     }
 
     fn mark_tracked(&mut self, tracked: bool) {
         self.key.mark_tracked(tracked);
     }
 
-    fn mark_listed(&mut self, listed: bool) {
-        self.key.mark_listed(listed);
+    fn mark_listed(&mut self, epoch: ListEpoch) {
+        self.key.mark_listed(epoch);
     }
 
     fn has_room(&self) -> bool {
