@@ -27,6 +27,7 @@ pub fn rows() -> Vec<Row> {
         Row::new("fill", "miss, then fill", fill),
         Row::new("filtered-fill", "miss, filter, then fill", filtered_fill).with_redisbloom(),
         Row::new("batch", "`CACHE.MGETORLOCK`, 100 hits", batch),
+        Row::new("large", "hit on a 1 MB value", large),
         Row::new("guards", "hit with 1,000 guards", guards),
         Row::new("foreign-get", "`GET` beside the module", || {
             foreign_get("no", Some(0.97))
@@ -103,6 +104,27 @@ fn batch() -> Field {
             (lua_hits("Lua, a call per key"), Some(5.0)),
             (string_hits("`MGET`", 100), None),
         ],
+    }
+}
+
+fn large() -> Field {
+    let (keys, bytes) = (100, 1_000_000);
+    let hits = |name, side, way: Way| {
+        Contender::new(
+            name,
+            &stocked(side, way.clone(), keys, bytes),
+            keys,
+            Hits {
+                way,
+                keys,
+                bytes,
+                batch: 1,
+            },
+        )
+    };
+    Field {
+        ours: hits("cacheguard", Side::Ours, Way::Cacheguard),
+        rivals: vec![(hits("`GET`", Side::Plain, Way::Strings), None)],
     }
 }
 

@@ -8,7 +8,7 @@ use cacheguard_harness::Server;
 use super::{Field, Row};
 use crate::race::Contender;
 use crate::rig::Side;
-use crate::traffic::filter::{Adds, Lookups, holding, nearly_full, reset};
+use crate::traffic::filter::{Adds, Floor, Lookups, holding, nearly_full, reset};
 
 const MILLION: u64 = 1_000_000;
 const LARGE: u64 = 100 * MILLION;
@@ -32,7 +32,7 @@ pub fn rows() -> Vec<Row> {
     let servers = reserved.clone();
     let mut rows = vec![
         Row::new("exists", "`BF.EXISTS`", move || {
-            lookups(&servers, MILLION, 1, 1.1)
+            lookups(&servers, MILLION, 1, 1.1, true)
         }),
         Row::new("add", "`BF.ADD`", || fresh_adds(Some(MILLION), 1, 1.1)),
     ];
@@ -44,7 +44,7 @@ pub fn rows() -> Vec<Row> {
         for batch in BATCHES {
             let servers = servers.clone();
             rows.push(batch_row("MEXISTS", size, batch, move || {
-                lookups(&servers, members, batch, 3.0)
+                lookups(&servers, members, batch, 3.0, size == "1M")
             }));
         }
     }
@@ -91,15 +91,36 @@ fn versus(
     }
 }
 
-fn lookups(servers: &[Rc<Server>; 2], members: u64, batch: u64, target: f64) -> Field {
+fn lookups(
+    servers: &[Rc<Server>; 2],
+    members: u64,
+    batch: u64,
+    target: f64,
+    with_floor: bool,
+) -> Field {
     let ids = if batch > 1 {
         IDS_PER_ROUND
     } else {
         SINGLES_PER_ROUND
     };
-    versus(servers, target, |name, server| {
+    let mut field = versus(servers, target, |name, server| {
         Contender::new(name, server, ids, Lookups::new(members, batch))
-    })
+    });
+    if with_floor {
+        let name = if batch > 1 {
+            "`SMISMEMBER`, no key"
+        } else {
+            "`SISMEMBER`, no key"
+        };
+        let floor = Contender::new(
+            name,
+            &Side::Plain.start(),
+            ids,
+            Floor(Lookups::new(members, batch)),
+        );
+        field.rivals.push((floor, None));
+    }
+    field
 }
 
 /// Each round starts from an empty filter, and batches fill it with a million ids.

@@ -11,37 +11,32 @@ use crate::traffic::filter::{self, FILTER, Lookups};
 /// What is timed, the two sizes, how much the job grows, and a contender for a scale of 1 or 10.
 type Case = (&'static str, &'static str, u32, fn(u64) -> Contender);
 
+const MANY_KEYS: &str = "100,000 and 1,000,000 keys";
+const LARGE_VALUES: &str = "values of 100 kB and 1 MB, not pipelined";
+
 const CASES: [Case; 7] = [
-    ("hit", "100,000 and 1,000,000 keys", 1, |scale| {
+    ("hit", MANY_KEYS, 1, |scale| {
         hits(Side::Ours, 100_000 * scale, VALUE_BYTES)
     }),
-    ("`GET`, for comparison", "the same", 1, |scale| {
+    ("`GET`, for comparison", MANY_KEYS, 1, |scale| {
         hits(Side::Plain, 100_000 * scale, VALUE_BYTES)
     }),
-    ("hit", "values of 100 kB and 1 MB", 10, |scale| {
+    ("hit", LARGE_VALUES, 10, |scale| {
         hits(Side::Ours, 100, 100_000 * scale as usize)
     }),
-    ("`GET`, for comparison", "the same", 10, |scale| {
+    ("`GET`, for comparison", LARGE_VALUES, 10, |scale| {
         hits(Side::Plain, 100, 100_000 * scale as usize)
     }),
-    (
-        "miss, then fill",
-        "values of 100 kB and 1 MB",
-        10,
-        |scale| fills(100, 100_000 * scale as usize, 0),
-    ),
+    ("miss, then fill", LARGE_VALUES, 10, |scale| {
+        fills(100, 100_000 * scale as usize, 0)
+    }),
     (
         "miss, then fill",
         "10,000 and 100,000 loads running",
         1,
         |scale| fills(20_000, VALUE_BYTES, 10_000 * scale),
     ),
-    (
-        "`BF.MEXISTS`, per id",
-        "`EXPANSION 1`, filled to 10 and 100 times its capacity",
-        10,
-        layers,
-    ),
+    ("`BF.MEXISTS`, per id", "10 and 100 layers", 10, layers),
 ];
 
 pub fn run(effort: Effort) -> Table {
@@ -54,11 +49,13 @@ pub fn run(effort: Effort) -> Table {
         "job grows",
     ]);
     for (operation, sizes, job, contender) in CASES {
-        let results = race(
-            &mut [1, 10].map(contender),
-            Mode::Pipelined,
-            effort.rounds.min(5),
-        );
+        // A pipeline of large values also times the growth of output buffers: see the row `large`.
+        let mode = if sizes == LARGE_VALUES {
+            Mode::Unpipelined
+        } else {
+            Mode::Pipelined
+        };
+        let results = race(&mut [1, 10].map(contender), mode, effort.rounds.min(5));
         let growth = format!("{:.1}x", median(results[0].speedups(&results[1])));
         table.row(&[
             &operation,
@@ -115,5 +112,10 @@ fn layers(scale: u64) -> Contender {
         .run(("BF.RESERVE", FILTER, 0.01, 1000, "EXPANSION", 1))
         .ok();
     filter::add(&server, 10_000 * scale);
+    let state = server.client().run(("BF.STATE", FILTER)).fields();
+    assert!(
+        state.int("layers").abs_diff(10 * scale as i64) <= 1,
+        "{state:?}"
+    );
     Contender::new("", &server, 200_000, Lookups::new(10_000 * scale, 1000))
 }

@@ -61,6 +61,16 @@ impl Lookups {
         }
     }
 
+    fn ask(&self, [one, many]: [&str; 2], operation: u64, wire: &mut Wire) {
+        wire.command(
+            &[if self.batch > 1 { many } else { one }, FILTER],
+            self.batch,
+        );
+        for item in batch_of(operation, self.batch) {
+            wire.arg(&[Id::new(self.id(item)).bytes()]);
+        }
+    }
+
     fn id(&self, item: u64) -> u64 {
         let drawn = scatter(item, 2 * self.members);
         if drawn < self.members {
@@ -77,20 +87,7 @@ impl Traffic for Lookups {
     }
 
     fn request(&self, operation: u64, wire: &mut Wire) {
-        wire.command(
-            &[
-                if self.batch > 1 {
-                    "BF.MEXISTS"
-                } else {
-                    "BF.EXISTS"
-                },
-                FILTER,
-            ],
-            self.batch,
-        );
-        for item in batch_of(operation, self.batch) {
-            wire.arg(&[Id::new(self.id(item)).bytes()]);
-        }
+        self.ask(["BF.EXISTS", "BF.MEXISTS"], operation, wire);
     }
 
     fn reply(&self, operation: u64, reply: &[u8], _: &mut Wire) -> Option<()> {
@@ -102,6 +99,26 @@ impl Traffic for Lookups {
             let_in += u64::from(stranger & present);
         }
         self.mistakes.allow(let_in, strangers).filter(|()| !missed)
+    }
+}
+
+/// The same ids, asked of a set that does not exist: the server's own cost of reading them and of
+/// replying to each, which no filter can go below.
+pub struct Floor(pub Lookups);
+
+impl Traffic for Floor {
+    fn items(&self) -> u64 {
+        self.0.batch
+    }
+
+    fn request(&self, operation: u64, wire: &mut Wire) {
+        self.0.ask(["SISMEMBER", "SMISMEMBER"], operation, wire);
+    }
+
+    fn reply(&self, _: u64, reply: &[u8], _: &mut Wire) -> Option<()> {
+        answers(reply, self.0.batch)?
+            .all(|present| !present)
+            .then_some(())
     }
 }
 
@@ -200,7 +217,7 @@ pub fn nearly_full(side: Side, capacity: u64) -> Rc<Server> {
         let batches = capacity / 10 * 9 / adds.batch;
         preload(&server, adds, 0..batches);
     } else {
-        // Adding 90 million ids would take RedisBloom a minute. Its bits are independent, so it
+        // Adding 90 million ids would take RedisBloom half a minute. Its bits are independent, so it
         // gets the share that those ids would set instead, and then only the known members.
         let unknown = (capacity / 10 * 9 - KNOWN_MEMBERS) as f64 / capacity as f64;
         set_random_bits(&mut admin, 1.0 - 0.5f64.powf(unknown));
