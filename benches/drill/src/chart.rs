@@ -15,7 +15,7 @@ type Area<'a> = DrawingArea<SVGBackend<'a>, Shift>;
 const WIDTH: u32 = 980;
 const HEADER: u32 = 108;
 const ROW: u32 = 88;
-const FOOTER: u32 = 34;
+const FOOTER: u32 = 54;
 const MARGIN: i32 = 20;
 const TITLES: u32 = 215;
 const NAMES: u32 = 125;
@@ -25,9 +25,13 @@ const INK: RGBColor = RGBColor(31, 35, 40);
 const MUTED: RGBColor = RGBColor(101, 109, 118);
 const BAND: RGBColor = RGBColor(246, 248, 250);
 const COLUMNS: [&str; 3] = [
-    "Failed or stale answers",
-    "Database queries",
-    "Peak connections",
+    "Failed or wrong answers",
+    "Queries tried",
+    "Peak database connections",
+];
+const NOTES: [&str; 2] = [
+    "Shorter is better. A full bar is every request of that run, or the database's connection limit.",
+    "A wrong answer is older than an acknowledged write. While the database is down, cacheguard serves the last value past its TTL.",
 ];
 
 /// Told apart with any kind of colour vision.
@@ -87,8 +91,9 @@ pub fn draw(path: &Path, setting: &str, outcomes: &[Outcome], connection_limit: 
         }
         draw_incident(row, runs, connection_limit)?;
     }
-    let note = "Shorter is better. A full bar is every request of that run, or the database's connection limit.";
-    footer.draw_text(note, &font(15, &MUTED, false), (MARGIN, 18))?;
+    for (note, y) in NOTES.into_iter().zip([18, 36]) {
+        footer.draw_text(note, &font(15, &MUTED, false), (MARGIN, y))?;
+    }
     Ok(page.present()?)
 }
 
@@ -100,7 +105,7 @@ fn headline(outcomes: &[Outcome]) -> String {
         grouped(runs.map(|outcome| outcome.failed + outcome.stale).sum())
     });
     format!(
-        "Failed or stale answers: {plain} with cache-aside, {lua} with a Lua lock, {ours} with cacheguard"
+        "Failed or wrong answers: {plain} with cache-aside, {lua} with a Lua lock, {ours} with cacheguard"
     )
 }
 
@@ -116,12 +121,17 @@ fn draw_incident(row: &Area, runs: &[Outcome], connection_limit: u64) -> Result<
     for (index, run) in runs.iter().enumerate() {
         let y = line(index);
         label(row, run.strategy.name(), run.strategy, (TITLES as i32, y))?;
+        let at_limit = run.peak_connections >= connection_limit;
         let bars = [
-            (run.failed + run.stale, run.requests),
-            (run.queries, run.requests),
-            (run.peak_connections, connection_limit),
+            (run.failed + run.stale, run.requests, ""),
+            (run.queries, run.requests, ""),
+            (
+                run.peak_connections,
+                connection_limit,
+                if at_limit { ", full" } else { "" },
+            ),
         ];
-        for (cell, (value, full)) in cells.iter().zip(bars) {
+        for (cell, (value, full, remark)) in cells.iter().zip(bars) {
             let room = f64::from(cell.dim_in_pixel().0 - FIGURE);
             let length = (room * value as f64 / full as f64).ceil() as i32;
             if length > 0 {
@@ -130,7 +140,12 @@ fn draw_incident(row: &Area, runs: &[Outcome], connection_limit: u64) -> Result<
                     colour(run.strategy).filled(),
                 ))?;
             }
-            label(cell, &grouped(value), run.strategy, (length + 5, y))?;
+            label(
+                cell,
+                &(grouped(value) + remark),
+                run.strategy,
+                (length + 5, y),
+            )?;
         }
     }
     Ok(())
