@@ -18,10 +18,11 @@ find_server() {
     done
     # Debian's redis-tools holds the server itself, which picks its job by the name it is
     # called under. The redis-server package only adds that name, and a service.
-    usable redis-check-rdb || return
+    have redis-check-rdb || return
     REDIS_SERVER=$TOOLS/system/redis-server
     mkdir -p "$TOOLS/system"
     ln -sf "$(command -v redis-check-rdb)" "$REDIS_SERVER"
+    usable "$REDIS_SERVER"
 }
 
 apt_has_server() {
