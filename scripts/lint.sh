@@ -7,7 +7,8 @@ source scripts/languages.sh
 
 lint_rust() {
     scripts/setup.sh compiler
-    { cargo fmt --version && cargo clippy --version; } &>/dev/null || conda_install rust cargo-clippy
+    { cargo fmt --version && cargo clippy --version; } &>/dev/null ||
+        conda_install "rust=$(cargo --version | grep -o '[0-9]*\.[0-9]*' | head -n 1)" cargo-clippy
     cargo fmt --all --check
     [[ ! -d tests/fuzz ]] || cargo fmt --manifest-path tests/fuzz/Cargo.toml --check
     cargo clippy --workspace --all-targets -- -D warnings
