@@ -30,6 +30,7 @@ class Scene:
         self.library = driver.library
         self.prefix = driver.prefix
         self.deployment = deployment
+        self.earlier_waits = deployment.count("wait") + deployment.count("limited")
 
     def get(self, key, **options):
         return self.start("get", key, **options)
@@ -46,15 +47,11 @@ class Scene:
         assert status == "lock"
         return token
 
-    def await_waiting(self):
+    def await_waiting(self, times=1):
         def waiting():
             return sum(map(self.deployment.count, ("wait", "limited", "waiters")))
 
-        before = self.waits_before
-        eventually("the call waits", lambda: waiting() > before)
-
-    def forget_waits(self):
-        self.waits_before = self.deployment.count("wait") + self.deployment.count("limited")
+        eventually("calls wait", lambda: waiting() >= self.earlier_waits + times)
 
 
 @pytest.fixture
@@ -64,10 +61,8 @@ def scene(driver, deployment):
         node.client.config_resetstat()
         for pattern in set(node.run("CACHE.GUARDS")[::2]) - {"*"}:
             node.run("CACHE.UNGUARD", pattern)
-    scene = Scene(driver, deployment)
-    scene.forget_waits()
     running = deployment.count("loads_running")
-    yield scene
+    yield Scene(driver, deployment)
     driver.hang_up()
     assert deployment.count("loads_running") <= running, "a token was not handed back"
     for node in deployment.nodes:

@@ -9,6 +9,8 @@ from servers import PATIENCE, eventually
 
 SHORT = 0.3
 LOCAL_LOADS = 4
+# How many calls may block at once. On a shared connection, none.
+BLOCKED_CALLS = {"jedis": 4, "go-redis": 5, "redis-py": 25, "redis-rs": 60}
 
 
 def test_a_miss_is_loaded_once_and_then_served(scene):
@@ -46,7 +48,8 @@ def test_absent_and_invalid_ids_are_not_loaded_until_a_row_is_announced(scene):
 def test_a_crowd_larger_than_the_pool_shares_one_load(scene):
     loader = scene.get("k").loads("k")
     crowd = [scene.get("k") for _ in range(60)]
-    scene.await_waiting()
+    scene.await_waiting(len(crowd))
+    assert scene.deployment.count("waiters") <= BLOCKED_CALLS.get(scene.library, 0)
     # Neither other keys nor the fill may be stuck behind the crowd.
     assert scene.get("{k}2").loads("{k}2").finds({}).result() == {}
     loader.finds({"k": "tea"})
@@ -97,7 +100,11 @@ def test_waiting_ends_at_the_deadline(scene):
 def test_a_wait_may_outlast_the_socket_timeout(scene):
     token = scene.lock("k")
     call = scene.get("k")
+    scene.await_waiting()
+    server = scene.deployment.owner(scene.prefix + "k").client
+    blocked = {client["id"] for client in server.client_list() if "b" in client["flags"]}
     assert not speaking([call], patience=2.5)
+    assert blocked <= {client["id"] for client in server.client_list()}, "a socket timed out"
     scene.redis("CACHE.SET", "k", token, "tea")
     assert call.result() == {"k": "tea"}
 
