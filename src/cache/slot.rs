@@ -11,7 +11,7 @@ pub type Db = i32;
 pub type ClientId = u64;
 
 /// A key in a logical database, borrowed from a command.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct KeyRef<'a> {
     pub db: Db,
     pub key: &'a [u8],
@@ -39,6 +39,14 @@ impl From<KeyRef<'_>> for Place {
             db: at.db,
             key: at.key.into(),
         }
+    }
+}
+
+impl Hash for KeyRef<'_> {
+    #[inline]
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        state.write_i32(self.db);
+        state.write(self.key);
     }
 }
 

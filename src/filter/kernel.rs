@@ -2,10 +2,9 @@
 
 #![allow(unsafe_code)]
 
-/// Starts to fetch the cache line that `byte` is in.
+/// Starts to fetch the cache line that `address` is in.
 #[inline(always)]
-pub fn prefetch(byte: &u8) {
-    let address: *const u8 = byte;
+pub fn prefetch(address: *const u8) {
     #[cfg(target_arch = "x86_64")]
     // SAFETY: a prefetch changes nothing that a program can see, and every x86-64 has SSE.
     unsafe {

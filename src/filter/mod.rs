@@ -32,6 +32,7 @@ mod wire;
 
 pub use bits::Relocate;
 pub use error::Error;
+pub(crate) use kernel::prefetch;
 pub use lifecycle::{Filter, LayerInfo, State};
 pub use limits::{Limits, MAX_BYTES, Need};
 pub use lines::Lines;

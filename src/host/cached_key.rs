@@ -3,6 +3,8 @@
 use std::cell::Cell;
 use std::ffi::CStr;
 
+use smallvec::SmallVec;
+
 use super::ctx::{Ctx, number_str};
 use super::entry_block::EntryBlock;
 use super::entry_type::{APPLY, ENTRY};
@@ -26,11 +28,12 @@ enum Found {
     Other(KeyKind),
 }
 
-/// Holds no open key, so a batch may name the same key twice.
+/// Holds no open key, so a batch may name the same key twice, unless it is [`Self::to_store`].
 pub struct CachedKey<'a> {
     ctx: Ctx<'a>,
     name: &'a Str,
     found: Cell<(Found, u64)>,
+    open_for_writing: Cell<Option<Key<'a>>>,
 }
 
 #[inline]
@@ -44,17 +47,55 @@ fn look(key: &Key<'_>) -> (Found, u64) {
 }
 
 impl<'a> CachedKey<'a> {
+    #[inline]
+    fn new(ctx: Ctx<'a>, name: &'a Str, key: &Key<'a>) -> Self {
+        Self {
+            ctx,
+            name,
+            found: Cell::new(look(key)),
+            open_for_writing: Cell::new(None),
+        }
+    }
+
     /// Counts as a keyspace hit or miss.
     #[inline]
     pub fn read(ctx: Ctx<'a>, name: &'a Str) -> Self {
-        let found = Cell::new(look(&Key::read(ctx, name)));
-        Self { ctx, name, found }
+        Self::new(ctx, name, &Key::read(ctx, name))
+    }
+
+    /// Reads in groups, one step of each key at a time, so that their cache misses overlap.
+    #[inline]
+    pub fn read_each(ctx: Ctx<'a>, names: &'a [Str], mut take: impl FnMut(&'a Str, Self)) {
+        const GROUP: usize = 16;
+        for names in names.chunks(GROUP) {
+            let keys: SmallVec<[_; GROUP]> =
+                names.iter().map(|name| Key::read(ctx, name)).collect();
+            for (name, key) in names.iter().zip(&keys) {
+                let key = Self::new(ctx, name, key);
+                if let (Found::Entry(entry), _) = key.found.get() {
+                    entry.prefetch();
+                }
+                take(name, key);
+            }
+        }
     }
 
     #[inline]
     pub fn consult(ctx: Ctx<'a>, name: &'a Str) -> Self {
-        let found = Cell::new(look(&Key::consult(ctx, name)));
-        Self { ctx, name, found }
+        Self::new(ctx, name, &Key::consult(ctx, name))
+    }
+
+    /// Stays open until its first change, which saves a lookup. Nothing else may be written first.
+    pub fn to_store(ctx: Ctx<'a>, name: &'a Str) -> Self {
+        let key = Key::write(ctx, name);
+        let cached = Self::new(ctx, name, &key);
+        cached.open_for_writing.set(Some(key));
+        cached
+    }
+
+    fn writable(&self) -> Key<'a> {
+        let open = self.open_for_writing.take();
+        open.unwrap_or_else(|| Key::write(self.ctx, self.name))
     }
 
     #[cold]
@@ -147,7 +188,7 @@ impl<'a> CachedKey<'a> {
         let Some(entry) = EntryBlock::new(header, value) else {
             return false;
         };
-        let mut key = Key::write(self.ctx, self.name);
+        let mut key = self.writable();
         // SAFETY: a new value of the entry type, which goes to the server or is freed; the one it
         // replaces is ours, and `forget_pointers` keeps anyone from using it.
         let replaced = unsafe {
@@ -170,7 +211,7 @@ impl<'a> CachedKey<'a> {
 
     /// A lease moves the expiry, which is no change that `WATCH` or a tracking client cares about.
     pub fn set_expiry(&self, expires_at: Millis) {
-        let mut key = Key::write(self.ctx, self.name);
+        let mut key = self.writable();
         if key.expires_at() == expires_at {
             return;
         }
@@ -186,7 +227,7 @@ impl<'a> CachedKey<'a> {
     pub fn delete(&self) {
         // The engine knows of this one.
         self.mark_tracked(false);
-        Key::write(self.ctx, self.name).delete();
+        self.writable().delete();
         self.found
             .set((Found::Other(KeyKind::Missing), DEPARTURES.get()));
         self.ctx.replicate(c"DEL", &[self.name]);

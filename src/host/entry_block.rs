@@ -80,6 +80,14 @@ impl EntryBlock {
         unsafe { api!(RedisModule_Free(self.into_raw())) }
     }
 
+    /// Starts to fetch the head and the first bytes of the value.
+    #[inline]
+    pub fn prefetch(self) {
+        for line in [0, 64] {
+            crate::filter::prefetch(self.0.as_ptr().wrapping_add(line));
+        }
+    }
+
     /// The number in the `width` bytes before `end`, which is within the head and at least 8.
     #[inline]
     fn field(&self, end: usize, width: usize) -> u64 {

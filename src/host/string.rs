@@ -1,9 +1,13 @@
 //! The server's strings, read as bytes.
 
+use std::cell::Cell;
 use std::ops::Deref;
 use std::ptr::{self, NonNull};
+use std::rc::Rc;
 
 use redis_module::raw::RedisModuleString;
+
+use super::main_thread::MainThread;
 
 /// Only ever seen by reference, so a command's `argv` is a `&[Str]` as it stands.
 #[repr(transparent)]
@@ -55,6 +59,17 @@ impl OwnedStr {
             let string = api!(RedisModule_CreateString(ptr::null_mut(), start, length));
             Self(Str(NonNull::new_unchecked(string)))
         }
+    }
+
+    /// For a name that is likely to be the same as last time, such as a guard's filter.
+    pub fn remembered(bytes: &[u8]) -> Rc<Self> {
+        static LAST: MainThread<Cell<Option<Rc<OwnedStr>>>> = MainThread::new(Cell::new(None));
+        // Bounds what stays behind; a hash tag can be as long as a key.
+        const LONGEST: usize = 1024;
+        let last = LAST.take().filter(|last| last.bytes() == bytes);
+        let string = last.unwrap_or_else(|| Rc::new(Self::new(bytes)));
+        LAST.set((bytes.len() <= LONGEST).then(|| string.clone()));
+        string
     }
 
     /// # Safety

@@ -58,7 +58,7 @@ pub struct Engine {
     nulls: NullLists,
     cooldowns: Cooldowns,
     recent_ids: RecentIds,
-    /// Hashes of the filters touched in this half second.
+    /// Hashes of the filters with a `{}` that were touched in this half second.
     touched: Box<[u64; TOUCH_STAMPS]>,
     tokens: Tokens,
     rng: fastrand::Rng,

@@ -1,5 +1,7 @@
 //! The one decision behind `CACHE.GETORLOCK`.
 
+use std::mem::replace;
+
 use super::admission::Obstacle;
 use super::loads::{Batch, Loader};
 use super::{Engine, TOUCH_STAMPS};
@@ -104,12 +106,18 @@ impl Engine {
         found: Match<'_>,
         now: Millis,
     ) {
-        let Some(filter) = &self.guards[found.guard].settings.filter else {
+        let guard = &mut self.guards[found.guard];
+        let Some(filter) = &guard.settings.filter else {
             return;
         };
-        let period = now >> TOUCH_PERIOD_BITS;
-        let stamp = (self.hasher).hash_one((found.guard, at.db, found.tag, period));
-        if std::mem::replace(&mut self.touched[stamp as usize % TOUCH_STAMPS], stamp) != stamp {
+        let when = (at.db, now >> TOUCH_PERIOD_BITS);
+        let is_due = if found.tag.is_empty() {
+            replace(&mut guard.activity.filter_touched, when) != when
+        } else {
+            let stamp = self.hasher.hash_one((found.guard, found.tag, when));
+            replace(&mut self.touched[stamp as usize % TOUCH_STAMPS], stamp) != stamp
+        };
+        if is_due {
             slot.touch(&filter.for_tag(found.tag));
         }
     }

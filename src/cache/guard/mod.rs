@@ -17,6 +17,7 @@ pub use table::{Guards, MAX_GUARDS};
 
 use super::load_times::LoadTimes;
 use super::rate::Bucket;
+use super::slot::Db;
 use super::stats::Counters;
 use super::time::Millis;
 use super::token::Ticket;
@@ -86,6 +87,8 @@ pub(super) struct Activity {
     /// For each key with waiters its oldest one, and apart from those its oldest `NESTED` one.
     pub next_up: BTreeSet<Ticket>,
     pub next_up_nested: BTreeSet<Ticket>,
+    /// In which database and period.
+    pub filter_touched: (Db, u64),
     pub quiet_until: Millis,
 }
 

@@ -4,7 +4,7 @@ use super::KeySlot;
 use crate::cache::time::{HOUR, LONGEST};
 use crate::cache::{Batch, Held, Outcome, Reply, Request, Slot, Status};
 use crate::command::{Error, options};
-use crate::host::{self, Ctx, Str, config, with_engine};
+use crate::host::{self, CachedKey, Ctx, Str, config, with_engine};
 
 const MAX_BATCH: usize = 10_000;
 
@@ -44,13 +44,13 @@ pub fn get_or_lock_many(ctx: Ctx<'_>, names: &[Str]) -> Result<(), Error> {
     if names.len() > MAX_BATCH {
         return Err(Error::BatchTooLarge(MAX_BATCH));
     }
-    let open = |name| {
-        (
-            KeySlot::for_reading(ctx, name),
+    let mut slots = Vec::with_capacity(names.len());
+    CachedKey::read_each(ctx, names, |name, key| {
+        slots.push((
+            KeySlot::new(ctx, name, key),
             Reply::retry(Status::Limited, 1),
-        )
-    };
-    let mut slots: Vec<_> = names.iter().map(open).collect();
+        ));
+    });
     if slots.iter().any(|(slot, _)| slot.held() == Held::Foreign) {
         return Err(Error::WrongType);
     }

@@ -1,6 +1,7 @@
 //! The engine's [`Slot`], on a real key.
 
 use std::cell::Cell;
+use std::rc::Rc;
 
 use crate::cache::guard::hashed_part;
 use crate::cache::time::Millis;
@@ -21,7 +22,7 @@ pub struct KeySlot<'a> {
 
 impl<'a> KeySlot<'a> {
     #[inline]
-    fn new(ctx: Ctx<'a>, name: &'a Str, key: CachedKey<'a>) -> Self {
+    pub fn new(ctx: Ctx<'a>, name: &'a Str, key: CachedKey<'a>) -> Self {
         Self {
             ctx,
             name,
@@ -63,10 +64,10 @@ impl<'a> KeySlot<'a> {
     }
 
     /// `None` for a filter that need not live on this node, which some servers would find anyway.
-    fn reachable(&self, filter: &[u8]) -> Option<OwnedStr> {
+    fn reachable(&self, filter: &[u8]) -> Option<Rc<OwnedStr>> {
         let beside_key =
             !host::clustered() || hashed_part(filter) == hashed_part(self.name.bytes());
-        beside_key.then(|| OwnedStr::new(filter))
+        beside_key.then(|| OwnedStr::remembered(filter))
     }
 }
 

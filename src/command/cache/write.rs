@@ -11,9 +11,8 @@ use crate::syntax::{self, SyntaxError, Value};
 /// Any integer will do: one that was never issued is simply not valid.
 fn token(arg: &Str) -> Result<Token, SyntaxError> {
     let value = Value::new("the token", arg.bytes());
-    let token: Option<i128> = syntax::parse(value.bytes);
-    let token = token.ok_or_else(|| value.must_be("the integer that came with the lease"))?;
-    Ok(token.try_into().unwrap_or(0))
+    let token = syntax::parse(value.bytes).map(i64::cast_unsigned);
+    token.ok_or_else(|| value.must_be("the integer that came with the lease"))
 }
 
 fn ttl(args: &[Str]) -> Result<Option<Millis>, SyntaxError> {
@@ -44,7 +43,10 @@ fn on_key<'a, T>(
     (name, value): (&'a Str, Option<&'a Str>),
     work: impl FnOnce(&mut Engine, &mut KeySlot<'a>, KeyRef<'a>, Millis) -> T,
 ) -> Result<T, Error> {
-    let mut slot = KeySlot::quietly(ctx, name);
+    let mut slot = match value {
+        Some(_) => KeySlot::new(ctx, name, CachedKey::to_store(ctx, name)),
+        None => KeySlot::quietly(ctx, name),
+    };
     slot.value_arg = value;
     let at = slot.at();
     Ok(with_engine(|engine| {
@@ -120,7 +122,7 @@ pub fn apply(ctx: Ctx<'_>, args: &[Str]) -> Result<(), Error> {
     };
     let value = args[2].bytes();
     let header = Header::decode(args[1].bytes(), value)?;
-    if !CachedKey::consult(ctx, &args[0]).apply(header, value, expires_at) {
+    if !CachedKey::to_store(ctx, &args[0]).apply(header, value, expires_at) {
         return Err(Error::OutOfMemory);
     }
     ctx.replicate_verbatim();
