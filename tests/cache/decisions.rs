@@ -187,3 +187,13 @@ fn each_logical_database_has_its_own_leases() {
     assert!(client.fill("k", here, "here"));
     elsewhere.ask("k").is(Wait);
 }
+
+#[test]
+fn values_come_back_whole_on_both_sides_of_each_power_of_256() {
+    let (_server, mut client) = start(&["* STALE 1h"]);
+    for length in [255, 256, 65_535, 65_536, (1 << 24) - 1, 1 << 24] {
+        let value = &HOSTILE.repeat(length / HOSTILE.len() + 1)[..length];
+        client.run(("CACHE.PUT k", value)).ok();
+        assert!(client.ask("k").value.as_deref() == Some(value), "{length}");
+    }
+}

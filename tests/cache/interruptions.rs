@@ -166,3 +166,27 @@ fn the_last_waiter_to_leave_takes_its_empty_entry_along() {
     drop(waiters);
     eventually("the entry is gone", || !client.exists("k"));
 }
+
+#[test]
+fn a_waiter_unblocked_as_it_is_promoted_gets_a_reply_or_is_disconnected() {
+    let (server, mut client) = start(&[]);
+    let token = client.lock("k");
+    let mut waiter = server.client();
+    let id = waiter.run("CLIENT ID").int();
+    waiter.send("CACHE.GETORLOCK k WAIT 1h");
+    client.await_blocked(1);
+    client.atomically([
+        format!("CACHE.UNLOCK k {token}"),
+        format!("CLIENT UNBLOCK {id}"),
+    ]);
+    match waiter.try_recv() {
+        Ok(reply) => {
+            if let Some(token) = reply.triple().token() {
+                assert!(waiter.unlock("k", token));
+            }
+            assert_eq!(waiter.run("PING").text(), "PONG", "one reply, not two");
+        }
+        Err(error) => assert!(!error.is_timeout(), "the waiter hangs"),
+    }
+    client.await_drained();
+}

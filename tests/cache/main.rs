@@ -20,6 +20,7 @@ mod persistence;
 mod plain_strings;
 mod random_traffic;
 mod support;
+mod tables;
 mod tokens;
 mod waiting;
 mod writing;

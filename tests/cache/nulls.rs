@@ -94,3 +94,19 @@ fn the_list_drains_when_no_job_asks_for_it() {
     client.run("FLUSHALL").ok();
     eventually("the list is empty", || client.stat("listed_nulls") == 0);
 }
+
+#[test]
+fn a_marker_is_listed_again_after_its_list_has_changed() {
+    let (_server, mut client) = start(&["* NULLTTL 1h"]);
+    put_and_read_nulls(&mut client, &["k:1"]);
+    for (changes, guard) in [
+        (["CACHE.GUARD k:*"].as_slice(), "k:*"),
+        (&["SWAPDB 0 1", "SWAPDB 0 1"], "k:*"),
+        (&["CACHE.UNGUARD k:*"], "*"),
+    ] {
+        client.pipeline(changes.iter().copied());
+        client.ask("k:1").is(Null);
+        assert_eq!(nulls(&mut client, guard), ["k:1"], "{changes:?}");
+        client.ask("k:1").is(Null);
+    }
+}
