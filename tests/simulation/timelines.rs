@@ -275,6 +275,21 @@ fn raising_or_moving_a_limit_frees_its_waiters() {
 }
 
 #[test]
+fn a_cool_down_spans_an_invalidation_and_ends_with_its_setting() {
+    let mut crowd = Crowd::new(&["k:* COOLDOWN 1h"], 10);
+    crowd.arrive("k:1", SECOND);
+    crowd.pass(10);
+    crowd.node.invalidate("k:1", 0);
+    crowd.arrive("k:1", SECOND);
+    crowd.node.guard("k:* COOLDOWN 50ms");
+    crowd.pass(100);
+    let [(first, _), (second, _)] = crowd.query_starts[..] else {
+        panic!("{:?}", crowd.query_starts);
+    };
+    assert_eq!(second - first, 50);
+}
+
+#[test]
 fn a_token_outlives_its_value_and_the_refresh_gets_a_whole_ttl() {
     let mut node = node(&["* TTL 1s STALE 1s JITTER 0"]);
     node.put("k", b"old");

@@ -81,11 +81,18 @@ impl Engine {
         (!loader.nested && u64::from(flight.running) >= share).then_some(Obstacle::Full)
     }
 
+    /// By the present setting, so that lowering it acts at once.
     pub(super) fn cooldown_end(&self, at: KeyRef<'_>) -> Millis {
         if self.cooldowns.is_empty() {
             return 0;
         }
-        self.cooldowns.end(self.hasher.hash_one(at))
+        let started = self.cooldowns.started(self.hasher.hash_one(at));
+        let span = || {
+            self.guards[self.guards.find(at.key).guard]
+                .settings
+                .cooldown
+        };
+        started.map_or(0, |start| start + span())
     }
 
     pub(super) fn tables_are_full(&self) -> bool {

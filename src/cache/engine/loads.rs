@@ -112,7 +112,7 @@ impl Engine {
         flight.add_token(lease, load.grace);
         if settings.cooldown > 0 {
             self.cooldowns
-                .start(self.hasher.hash_one(at), now + settings.cooldown);
+                .start(self.hasher.hash_one(at), now, settings.cooldown);
         }
         self.load_bytes += load.bytes();
         self.connections.entry(loader.client).or_default().running += 1;
