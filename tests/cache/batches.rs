@@ -79,3 +79,14 @@ fn a_key_of_another_type_costs_a_batch_no_token() {
     assert!(reply.error().starts_with("WRONGTYPE"));
     assert_eq!((client.stat("tokens"), client.run("DBSIZE").int()), (0, 1));
 }
+
+#[test]
+fn a_full_server_still_gives_a_batch_its_stored_answers() {
+    let (_server, mut client) = start(&[]);
+    client.put("warm v");
+    client.run("CONFIG SET maxmemory 1").ok();
+    assert_eq!(statuses(&client.ask_many("cold warm")), [Limited, Hit]);
+    let only_misses = client.run("CACHE.MGETORLOCK cold other");
+    assert!(only_misses.error().starts_with("OOM"));
+    assert_eq!(client.stat("tokens"), 0);
+}
