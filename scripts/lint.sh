@@ -10,8 +10,11 @@ lint_rust() {
     { cargo fmt --version && cargo clippy --version; } &>/dev/null ||
         conda_install "rust=$(cargo --version | grep -o '[0-9]*\.[0-9]*' | head -n 1)" cargo-clippy
     cargo fmt --all --check
-    [[ ! -d tests/fuzz ]] || cargo fmt --manifest-path tests/fuzz/Cargo.toml --check
+    cargo fmt --manifest-path tests/fuzz/Cargo.toml --check
     cargo clippy --workspace --all-targets -- -D warnings
+    # Clippy links nothing, so naming a libFuzzer that is not there spares compiling it.
+    CUSTOM_LIBFUZZER_PATH=/unused/libfuzzer.a \
+        cargo clippy --manifest-path tests/fuzz/Cargo.toml --target-dir "$TARGET" --all-targets -- -D warnings
 }
 
 lint_shell() {

@@ -172,8 +172,8 @@ def test_a_full_redis_serves_hits_and_few_loads_run(scene):
         assert early.finds({"early": "b"}).result() == {"early": "b"}
         assert scene.get("{t}hit").result() == {"{t}hit": "a"}
         assert_loads_are_few_at_a_time(scene)
-        batch = scene.start("many", "{t}a", "{t}b").loads("{t}a", "{t}b")
-        assert batch.finds({"{t}a": "c"}).result() == {"{t}a": "c"}
+        batch = scene.start("many", "{t}hit", "{t}a", "{t}b").loads("{t}a", "{t}b")
+        assert batch.finds({"{t}a": "c"}).result() == {"{t}hit": "a", "{t}a": "c"}
     finally:
         scene.deployment.everywhere("CONFIG", "SET", "maxmemory", 0)
 
