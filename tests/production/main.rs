@@ -1,0 +1,24 @@
+//! The module among replicas, failovers, clusters, full memory, ACLs and damaged input.
+//!
+//! A test that needs a feature which the server lacks prints `skipped:` with the reason, and passes.
+
+mod acl;
+mod aof;
+mod cluster;
+mod command_table;
+mod damage;
+mod failover;
+mod format_v1;
+mod history;
+mod host;
+mod memory_limit;
+mod memory_upkeep;
+mod notifications;
+mod pause;
+mod payload;
+mod persistence;
+mod promises_page;
+mod replication;
+mod resharding;
+mod slots;
+mod support;
