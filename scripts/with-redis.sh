@@ -22,6 +22,8 @@ find_server() {
     REDIS_SERVER=$TOOLS/system/redis-server
     mkdir -p "$TOOLS/system"
     ln -sf "$(command -v redis-check-rdb)" "$REDIS_SERVER"
+    # The tests look for the client beside the server.
+    ln -sf "$(dirname "$(command -v redis-check-rdb)")/redis-cli" "$TOOLS/system"
     usable "$REDIS_SERVER"
 }
 
