@@ -28,7 +28,7 @@ for server in "${servers[@]}"; do
     binary=$(locate "$server") || die "could not get server $server."
     say "Testing on $("$binary" --version)"
     REDIS_SERVER=$binary scripts/with-redis.sh cargo test --no-fail-fast \
-        -p cacheguard -p cacheguard-harness -p cacheguard-recipe --test '*' "$@" || failed+=("$server")
+        -p cacheguard -p cacheguard-harness -p cacheguard-recipe -p cacheguard-soak --test '*' "$@" || failed+=("$server")
 done
 ((${#failed[@]} == 0)) || die "tests failed on: ${failed[*]}"
 say "Passed on: ${servers[*]}"
