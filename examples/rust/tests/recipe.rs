@@ -223,14 +223,15 @@ fn without_redis_only_a_few_loads_run_at_once() {
 fn a_full_redis_still_gives_answers() {
     let _turn = SEMAPHORE.lock();
     let (server, mut cache) = start();
+    server.client().run("CACHE.PUT warm ale").ok();
     let fills_up = || {
         server.client().run("CONFIG SET maxmemory 1").ok();
         finds("tea")()
     };
     assert_eq!(cache.get_or_load("a", fills_up).unwrap(), row("tea"));
     assert_eq!(cache.get_or_load("b", finds("rum")).unwrap(), row("rum"));
-    let batch = cache.get_many_or_load(&["c", "d"], |_| Ok::<_, ()>(rows(&[("c", "gin")])));
-    assert_eq!(batch.unwrap(), rows(&[("c", "gin")]));
+    let batch = cache.get_many_or_load(&["warm", "c", "d"], |_| Ok::<_, ()>(rows(&[("c", "gin")])));
+    assert_eq!(batch.unwrap(), rows(&[("warm", "ale"), ("c", "gin")]));
     assert_tokens_are_back(&server);
 }
 
