@@ -99,6 +99,10 @@ impl Connection {
                     let start = std::mem::replace(&mut unread.start, unread.end - rest.len());
                     break &buffer[start..unread.start];
                 }
+                if unread.start > 0 {
+                    buffer.copy_within(unread.clone(), 0);
+                    unread = 0..unread.len();
+                }
                 if unread.end == buffer.len() {
                     buffer.resize(2 * buffer.len(), 0);
                 }

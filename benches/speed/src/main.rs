@@ -83,7 +83,7 @@ fn main() -> ExitCode {
             .collect();
         if !skipped.is_empty() {
             println!(
-                "\nREDISBLOOM names no build of RedisBloom, so these rows are skipped: {}.",
+                "\nREDISBLOOM names no RedisBloom that this server loads, so these rows are skipped: {}.",
                 skipped.join(", ")
             );
         }

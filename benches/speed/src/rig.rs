@@ -104,7 +104,10 @@ pub enum Side {
 
 impl Side {
     pub fn is_available(self) -> bool {
-        self != Self::RedisBloom || redisbloom_path().is_some()
+        // A build of RedisBloom loads only into servers of about its own age.
+        static LOADS: OnceLock<bool> = OnceLock::new();
+        let loads = || redisbloom_path().is_some() && self.options().try_start().is_ok();
+        self != Self::RedisBloom || *LOADS.get_or_init(loads)
     }
 
     /// `DEBUG` stays off: allowing it for local clients slows every module on some servers.

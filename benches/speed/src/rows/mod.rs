@@ -86,7 +86,9 @@ pub fn run(rows: Vec<Row>, effort: Effort) {
         });
 
         for (index, (contender, target)) in contenders.iter().zip(targets).enumerate() {
-            let ratio = |all: &[Rounds]| median(all[0].speedups(&all[index]));
+            // Rounded down, so that a ratio never reads as a target that it missed.
+            let ratio =
+                |all: &[Rounds]| (median(all[0].speedups(&all[index])) * 100.0).floor() / 100.0;
             if let Some(single) = &single {
                 let [rate, p50, p99] = flow(&piped[index]);
                 let [single_rate, single_p50, single_p99] = flow(&single[index]);
@@ -153,9 +155,10 @@ pub fn run(rows: Vec<Row>, effort: Effort) {
 }
 
 fn flow(rounds: &Rounds) -> [String; 3] {
-    let thousands = (rounds.median(|round| round.items_per_second) / 1000.0).round() as u64;
+    let rate = rounds.median(|round| round.items_per_second) as u64;
+    let step = 10u64.pow(rate.max(1).ilog10().saturating_sub(2));
     [
-        grouped(thousands * 1000),
+        grouped(rate / step * step),
         duration(rounds.median(|round| round.p50)),
         duration(rounds.median(|round| round.p99)),
     ]

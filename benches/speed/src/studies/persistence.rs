@@ -3,7 +3,7 @@
 use std::rc::Rc;
 use std::time::Duration;
 
-use cacheguard_harness::{Client, PATIENCE, Server};
+use cacheguard_harness::{Client, PATIENCE, Server, eventually};
 use cacheguard_workload::{Table, duration};
 use rustix::process::{Signal, kill_process};
 
@@ -133,6 +133,13 @@ fn steps(
     let size = |server: &Server| server.client().run("DBSIZE").int();
     let keys = size(&primary);
     effort.slow_medians(|| {
+        eventually("the last sync's child is gone", || {
+            primary
+                .client()
+                .info("persistence")
+                .int("rdb_bgsave_in_progress")
+                == 0
+        });
         let save = timed(|| primary.client().run("SAVE").ok());
         primary.restart();
         pin(&primary);
