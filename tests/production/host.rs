@@ -58,29 +58,40 @@ fn a_name_in_the_log_is_neither_a_format_nor_a_new_line() {
     assert!(line.contains("%n%s*") && line.contains("%n%n"), "{line}");
 }
 
+/// A server that holds the filter `big`, of some 500 MB, and can get only 128 MB more.
 #[cfg(target_os = "linux")]
-#[test]
-fn a_filter_that_the_system_has_no_memory_for_is_an_error_and_no_abort() {
+fn short_of_address_space() -> (Server, Client) {
     let server = patient().start();
     let mut client = server.client();
-    client.all(&["BF.ADD ids 1", "BF.RESERVE big 0.01 400000000"]);
+    client.all(&["BF.RESERVE big 0.01 400000000", "BF.ADD big 1"]);
     let status = std::fs::read_to_string(format!("/proc/{}/status", server.pid())).unwrap();
-    let size = status
-        .lines()
-        .find_map(|line| line.strip_prefix("VmSize:"))
-        .unwrap();
-    let kilobytes: u64 = size.trim_end_matches("kB").trim().parse().unwrap();
+    let size = status.lines().find_map(|line| line.strip_prefix("VmSize:"));
+    let kilobytes: u64 = size.unwrap().trim_end_matches("kB").trim().parse().unwrap();
     let limit = (kilobytes << 10) + (128 << 20);
     let pid = server.pid() as i32;
     rlimit::prlimit(pid, rlimit::Resource::AS, Some((limit, limit)), None).unwrap();
+    (server, client)
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn a_filter_that_the_system_has_no_memory_for_is_an_error_and_no_abort() {
+    let (_server, mut client) = short_of_address_space();
     for command in [
         "BF.RESERVE new 0.01 1000000000",
-        "BF.REBUILD ids CAPACITY 1000000000",
+        "BF.REBUILD big CAPACITY 1000000000",
         "COPY big new",
     ] {
         assert!(client.run(command).is_error(), "{command}");
     }
-    assert_eq!(client.run("BF.EXISTS ids 1").int(), 1);
+    assert_eq!(client.run("BF.EXISTS big 1").int(), 1);
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn saving_a_filter_does_not_take_its_size_again() {
+    let (_server, mut client) = short_of_address_space();
+    client.run("SAVE").ok();
 }
 
 #[test]
