@@ -12,6 +12,9 @@ use super::kernel::prefetch;
 pub const WORDS: usize = 8;
 const BLOCK_BYTES: usize = 8 * WORDS;
 
+/// A layer up to this size is likely to be in the processor's cache already.
+const CACHED_BYTES: usize = 256 << 10;
+
 type Block = [u8; BLOCK_BYTES];
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -55,7 +58,7 @@ impl Blocked {
 
     #[inline(always)]
     fn prefetch<const N: usize>(self, blocks: &[Block], hashes: &[Hash; N], items: Set, round: u8) {
-        if N > 1 {
+        if N > 1 && size_of_val(blocks) > CACHED_BYTES {
             for item in items {
                 prefetch(&blocks[self.place(hashes[item], round).0][0]);
             }
@@ -113,9 +116,10 @@ impl Blocked {
         let mut new = Set::default();
         for item in items {
             let (index, pattern) = self.place(hashes[item], round);
+            let marked = with_bits(&blocks[index], pattern);
             // A store that changes nothing would still copy a page during a fork.
-            if !covers(&blocks[index], pattern) {
-                set(&mut blocks[index], pattern);
+            if marked != blocks[index] {
+                blocks[index] = marked;
                 new.insert_if(item, true);
             }
         }
@@ -137,9 +141,13 @@ fn covers(block: &Block, pattern: u64) -> bool {
     lacking == 0
 }
 
+/// Makes a copy, because the compiler vectorizes that and not a change in place.
 #[inline(always)]
-fn set(block: &mut Block, pattern: u64) {
-    for (word, bytes) in block.as_chunks_mut().0.iter_mut().enumerate() {
-        *bytes = (u64::from_le_bytes(*bytes) | mask(pattern, word)).to_le_bytes();
+fn with_bits(block: &Block, pattern: u64) -> Block {
+    let mut marked = [0; BLOCK_BYTES];
+    for (word, bytes) in marked.as_chunks_mut().0.iter_mut().enumerate() {
+        let old = u64::from_le_bytes(block.as_chunks().0[word]);
+        *bytes = (old | mask(pattern, word)).to_le_bytes();
     }
+    marked
 }

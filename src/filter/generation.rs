@@ -2,12 +2,11 @@
 
 use std::ops::Range;
 
-use super::batch::{Hash, Set};
-use super::kernel::vectorized;
-use super::layer::{Hashes, Layer};
+use super::batch::Set;
+use super::layer::{Hasher, Hashes, Layer};
 use super::limits::Room;
 use super::redisbloom::Origin;
-use super::{Error, ErrorRate, Expansion, Relocate, Spec, blocked, classic, sizing};
+use super::{Error, ErrorRate, Expansion, Relocate, Spec, sizing};
 
 /// Bounds the cost of a lookup. Only a filter with an expansion of 1 gets near it.
 pub const MAX_LAYERS: usize = 2048;
@@ -104,53 +103,33 @@ impl Generation {
         rates.fold(0.0, |any, rate| any + (1.0 - any) * rate)
     }
 
-    #[inline(always)]
-    fn hash_all<const N: usize>(&self, items: &[&[u8]]) -> ([Hash; N], Option<[Hash; N]>) {
-        let mut ours = [Hash::default(); N];
-        for (hash, item) in ours.iter_mut().zip(items) {
-            *hash = blocked::hash(item, self.seed);
-        }
-        let imported = self.layers[0].classic().map(|_| {
-            std::array::from_fn(|at| {
-                items
-                    .get(at)
-                    .map_or(Hash::default(), |item| classic::hash(item))
-            })
-        });
-        (ours, imported)
+    fn hasher(&self) -> Hasher {
+        Hasher { seed: self.seed, imported: self.layers[0].classic().is_some() }
     }
 
     /// Those of up to `N` items that it holds.
+    #[inline(always)]
     pub fn find<const N: usize>(&self, items: &[&[u8]]) -> Set {
-        vectorized(
+        let all = Set::first(items.len());
+        self.hasher().with_hashes::<N, _>(
+            items,
             #[inline(always)]
-            || {
-                let (ours, imported) = self.hash_all::<N>(items);
-                let hashes = Hashes {
-                    blocked: &ours,
-                    classic: imported.as_ref().map_or(&[], |all| all),
-                };
-                let all = Set::first(items.len());
-                all.without(unknown_to(&self.layers, &hashes, all))
-            },
+            |hashes| all.without(unknown_to(&self.layers, hashes, all)),
         )
     }
 
     /// Adds up to `N` items in order, growing as `room` allows.
     ///
     /// With `overfill`, the items that find no room are still put into the last layer.
+    #[inline(always)]
     pub fn add<const N: usize>(&mut self, items: &[&[u8]], room: &Room, overfill: bool) -> Outcome {
-        vectorized(
+        let all = Set::first(items.len());
+        self.hasher().with_hashes::<N, _>(
+            items,
             #[inline(always)]
-            || {
-                let (ours, imported) = self.hash_all::<N>(items);
-                let hashes = Hashes {
-                    blocked: &ours,
-                    classic: imported.as_ref().map_or(&[], |all| all),
-                };
-                let full = &self.layers[..self.layers.len() - 1];
-                let pending = unknown_to(full, &hashes, Set::first(items.len()));
-                self.insert(&hashes, pending, room, overfill)
+            |hashes| {
+                let pending = unknown_to(&self.layers[..self.layers.len() - 1], hashes, all);
+                self.insert(hashes, pending, room, overfill)
             },
         )
     }

@@ -2,8 +2,9 @@
 
 use super::batch::{Hash, Set};
 use super::bits::Bits;
-use super::blocked::Blocked;
-use super::classic::Classic;
+use super::blocked::{self, Blocked};
+use super::classic::{self, Classic};
+use super::kernel::vectorized;
 use super::{Error, MAX_BYTES, sizing};
 
 /// Keeps every sum of counts and capacities far from overflow.
@@ -20,6 +21,36 @@ pub struct Hashes<'a, const N: usize> {
     pub blocked: &'a [Hash; N],
     /// Empty unless the generation was imported.
     pub classic: &'a [Hash],
+}
+
+/// What decides the hashes of a generation.
+pub struct Hasher {
+    pub seed: u64,
+    pub imported: bool,
+}
+
+impl Hasher {
+    /// Hashes up to `N` items for `work`, which must be inlined to get the wider vectors.
+    #[inline(always)]
+    pub fn with_hashes<const N: usize, T>(self, items: &[&[u8]], work: impl FnOnce(&Hashes<N>) -> T) -> T {
+        let mut ours = [Hash::default(); N];
+        for (hash, item) in ours.iter_mut().zip(items) {
+            *hash = blocked::hash(item, self.seed);
+        }
+        let mut theirs;
+        let mut hashes = Hashes { blocked: &ours, classic: &[] };
+        if self.imported {
+            theirs = [Hash::default(); N];
+            for (hash, item) in theirs.iter_mut().zip(items) {
+                *hash = classic::hash(item);
+            }
+            hashes.classic = &theirs;
+        }
+        vectorized(
+            #[inline(always)]
+            || work(&hashes),
+        )
+    }
 }
 
 pub struct Layer {
