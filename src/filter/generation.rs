@@ -104,7 +104,10 @@ impl Generation {
     }
 
     fn hasher(&self) -> Hasher {
-        Hasher { seed: self.seed, imported: self.layers[0].classic().is_some() }
+        Hasher {
+            seed: self.seed,
+            imported: self.layers[0].classic().is_some(),
+        }
     }
 
     /// Those of up to `N` items that it holds.

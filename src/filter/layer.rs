@@ -32,13 +32,20 @@ pub struct Hasher {
 impl Hasher {
     /// Hashes up to `N` items for `work`, which must be inlined to get the wider vectors.
     #[inline(always)]
-    pub fn with_hashes<const N: usize, T>(self, items: &[&[u8]], work: impl FnOnce(&Hashes<N>) -> T) -> T {
+    pub fn with_hashes<const N: usize, T>(
+        self,
+        items: &[&[u8]],
+        work: impl FnOnce(&Hashes<N>) -> T,
+    ) -> T {
         let mut ours = [Hash::default(); N];
         for (hash, item) in ours.iter_mut().zip(items) {
             *hash = blocked::hash(item, self.seed);
         }
         let mut theirs;
-        let mut hashes = Hashes { blocked: &ours, classic: &[] };
+        let mut hashes = Hashes {
+            blocked: &ours,
+            classic: &[],
+        };
         if self.imported {
             theirs = [Hash::default(); N];
             for (hash, item) in theirs.iter_mut().zip(items) {

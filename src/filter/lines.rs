@@ -82,11 +82,16 @@ fn line_breaks(bytes: &[u8]) -> Set {
     if let Some(window) = bytes.first_chunk() {
         return Set::from_flags(&window.map(is_break));
     }
-    let flag = |at| bytes.get(at).map_or((at == bytes.len()).into(), |&byte| is_break(byte));
+    let flag = |at| {
+        bytes
+            .get(at)
+            .map_or((at == bytes.len()).into(), |&byte| is_break(byte))
+    };
     Set::from_flags(&std::array::from_fn(flag))
 }
 
 fn trim(line: &str) -> &[u8] {
     // Files that were joined keep their byte-order marks at the starts of lines.
-    line.trim_matches(|c: char| c.is_whitespace() || c == '\u{feff}').as_bytes()
+    line.trim_matches(|c: char| c.is_whitespace() || c == '\u{feff}')
+        .as_bytes()
 }

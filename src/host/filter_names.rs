@@ -20,7 +20,7 @@ pub(super) fn register(ctx: Ctx<'_>, bf_aliases: bool, in_category: bool) -> Res
             .then_some(())
             .ok_or(format!("cannot register {name:?}"))
     };
-    if !filter_type::register_type(ctx, Format::Ours) || !filter_config::register(ctx) {
+    if !filter_type::register(ctx, Format::Ours) || !filter_config::register(ctx) {
         return Err("cannot register the filter type and its configuration".into());
     }
     COMMANDS
@@ -41,7 +41,7 @@ pub(super) fn register(ctx: Ctx<'_>, bf_aliases: bool, in_category: bool) -> Res
         aliases
             .iter()
             .try_for_each(|(command, name)| add(command, name))?;
-        match filter_type::register_type(ctx, Format::RedisBloom) {
+        match filter_type::register(ctx, Format::RedisBloom) {
             true => format!("CACHE.BF* and BF.*, with RedisBloom's data type; {ORDER_HINT}"),
             false => "CACHE.BF* and BF.*; another module owns RedisBloom's data type".to_owned(),
         }

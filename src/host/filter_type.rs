@@ -13,7 +13,6 @@ use redis_module::raw::{
 use super::barrier::contain;
 use super::ctx::{Ctx, Level, log, number_str};
 use super::filter_config::with_load_limits;
-pub(super) use super::filter_names::register;
 use super::io::{self, Io, Loaded};
 use super::key::DataType;
 use super::string::{OwnedStr, Str};
@@ -30,7 +29,7 @@ pub const APPLY: &CStr = c"CACHE.BFAPPLY";
 const BYTES_PER_EFFORT: usize = 16 << 10;
 
 /// False if another module has the name.
-pub(super) fn register_type(ctx: Ctx<'_>, format: Format) -> bool {
+pub(super) fn register(ctx: Ctx<'_>, format: Format) -> bool {
     let mut methods = RedisModuleTypeMethods {
         rdb_load: Some(load::<false>),
         rdb_save: Some(save::<false>),

@@ -7,7 +7,7 @@ use redis_module::raw::{self, RedisModuleCtx, RedisModuleString};
 use super::barrier::{contain, log_panics};
 use super::ctx::{Ctx, Level, is_ok, log, status};
 use super::string::Str;
-use super::{config, entry_type, events, filter_type, guard_store, info, node, registry};
+use super::{config, entry_type, events, filter_names, guard_store, info, node, registry};
 use crate::command;
 use crate::load_args::LoadArgs;
 
@@ -75,7 +75,7 @@ fn load(ctx: Ctx<'_>, args: &[Str]) -> Result<(), String> {
         let registered = command.register(ctx, command.name, in_category);
         require(registered, &command.name.to_string_lossy())?;
     }
-    filter_type::register(ctx, args.bf_aliases, in_category)?;
+    filter_names::register(ctx, args.bf_aliases, in_category)?;
     require(
         config::register(ctx) && config::load(ctx),
         "the configuration",

@@ -16,15 +16,21 @@ pub type Handler =
 /// Makes a [`Handler`] of a `fn(Ctx, &[Str]) -> Result<(), Error>`, which gets the arguments after
 /// the command's name, at least as many as its arity says.
 macro_rules! handler {
-    ($function:path) => {{
+    ($function:path) => {
+        handler!(@for |_argv| $function)
+    };
+    ($function:path, Echo) => {
+        handler!(@for |argv| |ctx, args| $function(ctx, args, $crate::host::Echo::new(ctx, argv)))
+    };
+    (@for |$argv:ident| $function:expr) => {{
         #[allow(unsafe_code)]
         unsafe extern "C" fn handler(
             ctx: *mut redis_module::raw::RedisModuleCtx,
-            argv: *mut *mut redis_module::raw::RedisModuleString,
+            $argv: *mut *mut redis_module::raw::RedisModuleString,
             argc: std::ffi::c_int,
         ) -> std::ffi::c_int {
             // SAFETY: only the server calls this.
-            unsafe { $crate::host::registry::run(ctx, argv, argc, $function) }
+            unsafe { $crate::host::registry::run(ctx, $argv, argc, $function) }
         }
         handler
     }};

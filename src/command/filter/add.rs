@@ -7,7 +7,7 @@ use super::{build, values};
 use crate::command::{Error, options};
 use crate::filter::{Expansion, Lines, Spec};
 use crate::host::filter_config::{defaults, with_limits};
-use crate::host::{Ctx, FilterKey, NoFilter, Str};
+use crate::host::{Ctx, Echo, FilterKey, NoFilter, Str};
 
 /// Opens a filter for adding, first creating it if there is none and `spec` says how.
 #[inline]
@@ -24,18 +24,23 @@ fn open<'a>(
     Ok(key)
 }
 
-pub fn add(ctx: Ctx<'_>, args: &[Str]) -> Result<(), Error> {
+pub fn add(ctx: Ctx<'_>, args: &[Str], echo: Echo<'_>) -> Result<(), Error> {
     let mut key = open(ctx, &args[0], || Some(defaults()))?;
     let filter = key.filter()?;
     let added = with_limits(ctx, |limits| filter.add(args[1].bytes(), limits));
-    effects::added(ctx, key, added, Payload::Items(&args[1..]));
+    effects::added(ctx, key, added, Payload::Items(&args[1..], Some(echo)));
     added.error.map_or(Ok(()), Err)?;
     ctx.reply_bool(added.new > 0);
     Ok(())
 }
 
-pub fn add_many(ctx: Ctx<'_>, args: &[Str]) -> Result<(), Error> {
-    add_items(ctx, open(ctx, &args[0], || Some(defaults()))?, &args[1..])
+pub fn add_many(ctx: Ctx<'_>, args: &[Str], echo: Echo<'_>) -> Result<(), Error> {
+    add_items(
+        ctx,
+        open(ctx, &args[0], || Some(defaults()))?,
+        &args[1..],
+        Some(echo),
+    )
 }
 
 pub fn insert(ctx: Ctx<'_>, args: &[Str]) -> Result<(), Error> {
@@ -66,11 +71,21 @@ pub fn insert(ctx: Ctx<'_>, args: &[Str]) -> Result<(), Error> {
     if !scaling {
         spec.expansion = Expansion::NONE;
     }
-    add_items(ctx, open(ctx, &args[0], || create.then_some(spec))?, items)
+    add_items(
+        ctx,
+        open(ctx, &args[0], || create.then_some(spec))?,
+        items,
+        None,
+    )
 }
 
 /// As in RedisBloom, the reply ends with an error at the first item that is refused.
-fn add_items(ctx: Ctx<'_>, mut key: FilterKey<'_>, items: &[Str]) -> Result<(), Error> {
+fn add_items(
+    ctx: Ctx<'_>,
+    mut key: FilterKey<'_>,
+    items: &[Str],
+    echo: Option<Echo<'_>>,
+) -> Result<(), Error> {
     let filter = key.filter()?;
     let mut answers = SmallVec::<[bool; 1024]>::new();
     let added = with_limits(ctx, |limits| {
@@ -78,7 +93,7 @@ fn add_items(ctx: Ctx<'_>, mut key: FilterKey<'_>, items: &[Str]) -> Result<(), 
             answers.push(new)
         })
     });
-    effects::added(ctx, key, added, Payload::Items(items));
+    effects::added(ctx, key, added, Payload::Items(items, echo));
     ctx.reply_array(answers.len() + usize::from(added.error.is_some()));
     answers.iter().for_each(|&new| ctx.reply_bool(new));
     Ok(added.error.map_or(Ok(()), Err)?)

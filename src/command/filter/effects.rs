@@ -19,7 +19,7 @@ use super::values;
 use crate::command::Error;
 use crate::filter::{Added, Filter, Limits, Lines, Spec};
 use crate::host::filter_type::APPLY;
-use crate::host::{self, Ctx, FilterKey, OwnedStr, Str, number_str};
+use crate::host::{self, Ctx, Echo, EchoName, FilterKey, OwnedStr, Str, number_str};
 use crate::syntax::Value;
 
 pub const RESERVED: &CStr = c"bf.reserve";
@@ -27,7 +27,8 @@ pub const REBUILT: &CStr = c"bf.rebuild";
 const ADDED: &CStr = c"bf.add";
 
 pub enum Payload<'a> {
-    Items(&'a [Str]),
+    /// With the running command, if that is just the key and these items.
+    Items(&'a [Str], Option<Echo<'a>>),
     Text(&'a Str),
 }
 
@@ -43,24 +44,26 @@ pub fn added(ctx: Ctx<'_>, mut key: FilterKey<'_>, added: Added, payload: Payloa
     if !added.changed {
         return;
     }
-    let (command, verb, given) = match payload {
-        Payload::Items(items) => (c"CACHE.BFMADD", "ADD", items),
-        Payload::Text(text) => (c"CACHE.BFADDLINES", "LINES", std::slice::from_ref(text)),
-    };
-    if added.ran_out {
-        let counts = key.filter().map_or([0; 2], |filter| filter.layer_counts());
-        let [current, next] = counts.map(|layers| number_str(layers as u64));
-        replicate(
-            ctx,
-            APPLY,
-            key.name(),
-            &[OwnedStr::new(verb.as_bytes()), current, next],
-            given,
-        );
-    } else {
-        replicate(ctx, command, key.name(), &[], given);
+    static MADD: EchoName = EchoName::new("CACHE.BFMADD");
+    let name = key.name();
+    match payload {
+        _ if added.ran_out => replicate_shortage(ctx, &mut key, payload),
+        Payload::Items(_, Some(echo)) => echo.replicate_as(&MADD),
+        Payload::Items(items, None) => replicate(ctx, c"CACHE.BFMADD", name, &[], items),
+        Payload::Text(text) => ctx.replicate(c"CACHE.BFADDLINES", &[name, text]),
     }
     key.changed(ADDED);
+}
+
+#[cold]
+fn replicate_shortage(ctx: Ctx<'_>, key: &mut FilterKey<'_>, payload: Payload<'_>) {
+    let (verb, given) = match payload {
+        Payload::Items(items, _) => (OwnedStr::new(b"ADD"), items),
+        Payload::Text(text) => (OwnedStr::new(b"LINES"), std::slice::from_ref(text)),
+    };
+    let counts = key.filter().map_or([0; 2], |filter| filter.layer_counts());
+    let [current, next] = counts.map(|layers| number_str(layers as u64));
+    replicate(ctx, APPLY, key.name(), &[verb, current, next], given);
 }
 
 pub fn replicate_new(ctx: Ctx<'_>, key: &Str, header: &[u8]) {

@@ -28,6 +28,11 @@ pub fn teach(ctx: Ctx<'_>, filter: &Str, id: &[u8]) {
     let added = with_limits(ctx, |limits| filter.add(id, limits));
     if added.changed {
         let id = OwnedStr::new(id);
-        effects::added(ctx, key, added, Payload::Items(std::slice::from_ref(&id)));
+        effects::added(
+            ctx,
+            key,
+            added,
+            Payload::Items(std::slice::from_ref(&id), None),
+        );
     }
 }

@@ -39,7 +39,7 @@ pub const COMMANDS: &[Command] = &[
     },
     Command {
         name: c"cache.bfadd",
-        handler: handler!(add::add),
+        handler: handler!(add::add, Echo),
         arity: 3,
         access: Access::Write,
         fast: true,
@@ -49,7 +49,7 @@ pub const COMMANDS: &[Command] = &[
     },
     Command {
         name: c"cache.bfmadd",
-        handler: handler!(add::add_many),
+        handler: handler!(add::add_many, Echo),
         arity: -3,
         access: Access::Write,
         fast: true,
