@@ -89,8 +89,10 @@ pub fn in_batches<'a, const N: usize>(
     let mut batch: [&[u8]; N] = [&[]; N];
     loop {
         let mut count = 0;
-        for (slot, item) in batch.iter_mut().zip(&mut items) {
-            *slot = item;
+        while count < N
+            && let Some(item) = items.next()
+        {
+            batch[count] = item;
             count += 1;
         }
         if count == 0 || !work(&batch[..count]) || count < N {

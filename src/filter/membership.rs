@@ -60,14 +60,17 @@ impl Filter {
     }
 
     /// Returns the items that were new, and how many were accepted.
-    #[inline]
+    #[inline(always)]
     fn add_batch<const N: usize>(
         &mut self,
         items: &[&[u8]],
         limits: &Limits,
         added: &mut Added,
     ) -> (Set, usize) {
-        let new_to_next = self.add_to_next::<N>(items, limits, added);
+        let new_to_next = match self.build {
+            Some(_) => self.add_to_next::<N>(items, limits, added),
+            None => None,
+        };
         let was_lossy = self.current.lossy;
         let bytes_of_next = self
             .build
@@ -100,7 +103,7 @@ impl Filter {
     }
 
     /// Returns the items that were new to the next generation, if there is one that can still be sealed.
-    #[inline]
+    #[inline(never)]
     fn add_to_next<const N: usize>(
         &mut self,
         items: &[&[u8]],
