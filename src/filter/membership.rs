@@ -36,7 +36,7 @@ impl Filter {
         });
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn add(&mut self, item: &[u8], limits: &Limits) -> Added {
         let mut added = Added::default();
         self.add_batch::<1>(&[item], limits, &mut added);

@@ -41,7 +41,7 @@ pub fn defaults() -> Spec {
 }
 
 /// Runs `work` under the limits of the running command. One that is replayed has none.
-#[inline]
+#[inline(always)]
 pub fn with_limits<T>(ctx: Ctx<'_>, work: impl FnOnce(&Limits) -> T) -> T {
     let has_room = |need| ctx.has_room() && fits_maxmemory(ctx, need);
     work(&Limits::new(MAX_FILTER_BYTES.get(), &has_room).unless(&|| ctx.is_replayed()))

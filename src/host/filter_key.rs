@@ -28,7 +28,7 @@ pub struct FilterKey<'a> {
 }
 
 impl<'a> FilterKey<'a> {
-    #[inline]
+    #[inline(always)]
     fn new(ctx: Ctx<'a>, name: &'a Str, key: Key<'a>) -> Self {
         let ours = key.value(&OURS);
         let value = ours.or_else(|| key.value(&REDISBLOOM));
@@ -41,29 +41,29 @@ impl<'a> FilterKey<'a> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn read(ctx: Ctx<'a>, name: &'a Str) -> Self {
         Self::new(ctx, name, Key::read(ctx, name))
     }
 
     /// Stays out of the server's hit and miss counts.
-    #[inline]
+    #[inline(always)]
     pub fn consult(ctx: Ctx<'a>, name: &'a Str) -> Self {
         Self::new(ctx, name, Key::consult(ctx, name))
     }
 
     /// Whoever changes the filter ends with [`Self::changed`].
-    #[inline]
+    #[inline(always)]
     pub fn write(ctx: Ctx<'a>, name: &'a Str) -> Self {
         Self::new(ctx, name, Key::write(ctx, name))
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn name(&self) -> &'a Str {
         self.name
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn filter(&mut self) -> Result<&mut Filter, NoFilter> {
         match &mut self.filter {
             // SAFETY: the value of a key that is open, and open only here.
@@ -94,7 +94,7 @@ impl<'a> FilterKey<'a> {
     }
 
     /// Makes the filter ours if it was not, closes the key and announces the change.
-    #[inline]
+    #[inline(always)]
     pub fn changed(mut self, event: &CStr) {
         if self.borrowed_type {
             self.take_over();

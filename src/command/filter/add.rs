@@ -10,7 +10,7 @@ use crate::host::filter_config::{defaults, with_limits};
 use crate::host::{Ctx, Echo, FilterKey, NoFilter, Str};
 
 /// Opens a filter for adding, first creating it if there is none and `spec` says how.
-#[inline]
+#[inline(always)]
 fn open<'a>(
     ctx: Ctx<'a>,
     name: &'a Str,

@@ -39,7 +39,7 @@ fn replicate(ctx: Ctx<'_>, command: &CStr, key: &Str, made: &[OwnedStr], given: 
 }
 
 /// Replicates and announces a run of adds, if it changed anything.
-#[inline]
+#[inline(always)]
 pub fn added(ctx: Ctx<'_>, mut key: FilterKey<'_>, added: Added, payload: Payload<'_>) {
     if !added.changed {
         return;
