@@ -20,7 +20,7 @@ pub enum Error {
     TooManyLayers,
     #[error("the filter would take {bytes} bytes, over cacheguard.max-filter-bytes ({limit})")]
     TooBig { bytes: u64, limit: u64 },
-    #[error("the filter needs {bytes} more bytes than maxmemory or the system allows")]
+    #[error("the filter needs {bytes} more bytes, and maxmemory or the system leaves no room")]
     NoMemory { bytes: u64 },
 
     #[error("that build is not under way: it was replaced, abandoned or lost; start again")]

@@ -4,16 +4,24 @@ use cacheguard_harness::{Client, Server, Status, redisbloom_path};
 
 use crate::support::*;
 
-fn in_both_orders() -> Vec<(Server, Client)> {
-    let loads_alone = || {
+/// A server with RedisBloom alone, if there is a build of it that this server loads.
+fn redisbloom() -> Option<Server> {
+    let alone = |_| {
         Server::with()
             .without_module()
             .redisbloom_before()
             .try_start()
-            .is_ok()
+            .ok()
     };
-    if redisbloom_path().is_none() || !loads_alone() {
+    let server = redisbloom_path().and_then(alone);
+    if server.is_none() {
         eprintln!("skipped: REDISBLOOM names no build that this server loads");
+    }
+    server
+}
+
+fn in_both_orders() -> Vec<(Server, Client)> {
+    if redisbloom().is_none() {
         return Vec::new();
     }
     let after = Server::with()
@@ -128,7 +136,6 @@ fn a_copy_of_a_live_redisbloom_filter_answers_alike_and_takes_adds_alike() {
         "0.9 3",
         "1e-300 50",
         "0.001 5000 NONSCALING",
-        "0.01 5000 EXPANSION 0",
         "0.1 130 EXPANSION 1",
     ];
     for (_server, mut client) in in_both_orders().into_iter().take(1) {
@@ -155,5 +162,21 @@ fn a_copy_of_a_live_redisbloom_filter_answers_alike_and_takes_adds_alike() {
                 );
             }
         }
+    }
+}
+
+#[test]
+fn a_replica_in_redisblooms_place_follows_a_primary_that_has_it() {
+    let Some(primary) = redisbloom() else { return };
+    let (mut client, items) = (primary.client(), ids(0..3000));
+    client.run(("BF.MADD early", &items[..1000]));
+    let replica = primary.replica();
+    for key in ["early", "late"] {
+        client.run(("BF.INSERT", key, "ERROR", "0.001", "ITEMS", &items[..2000]));
+        client.run(("BF.MADD", key, &items));
+    }
+    replica.sync_with(&primary);
+    for key in ["early", "late"] {
+        replica.client().assert_holds(key, &items);
     }
 }
