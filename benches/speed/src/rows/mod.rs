@@ -86,9 +86,7 @@ pub fn run(rows: Vec<Row>, effort: Effort) {
         });
 
         for (index, (contender, target)) in contenders.iter().zip(targets).enumerate() {
-            // Rounded down, so that a ratio never reads as a target that it missed.
-            let ratio =
-                |all: &[Rounds]| (median(all[0].speedups(&all[index])) * 100.0).floor() / 100.0;
+            let ratio = |all: &[Rounds]| median(all[0].speedups(&all[index]).map(round_down));
             if let Some(single) = &single {
                 let [rate, p50, p99] = flow(&piped[index]);
                 let [single_rate, single_p50, single_p99] = flow(&single[index]);
@@ -112,7 +110,7 @@ pub fn run(rows: Vec<Row>, effort: Effort) {
                 continue;
             }
             eprint!(" {:.2}x {};", ratio(&piped), contender.name);
-            let speedups = || piped[0].speedups(&piped[index]);
+            let speedups = || piped[0].speedups(&piped[index]).map(round_down);
             let (least, most) = (
                 speedups().fold(f64::MAX, f64::min),
                 speedups().fold(0.0, f64::max),
@@ -152,6 +150,11 @@ pub fn run(rows: Vec<Row>, effort: Effort) {
             println!("\n### {title}\n\n{table}");
         }
     }
+}
+
+/// So that a ratio never reads as a target that it missed.
+fn round_down(ratio: f64) -> f64 {
+    (ratio * 100.0).floor() / 100.0
 }
 
 fn flow(rounds: &Rounds) -> [String; 3] {

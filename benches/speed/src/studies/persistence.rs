@@ -8,7 +8,7 @@ use cacheguard_workload::{Table, duration};
 use rustix::process::{Signal, kill_process};
 
 use crate::data::VALUE_BYTES;
-use crate::rig::{Effort, Side, pid, pin, timed};
+use crate::rig::{Effort, Side, cpu_time, pid, pin, timed};
 use crate::traffic::cache::{MissThenFill, Store, Way, stocked};
 use crate::traffic::{filter, preload};
 
@@ -36,7 +36,7 @@ pub fn run(effort: Effort) -> Table {
         ),
         (
             "filter of 3 and 30 million",
-            "`BF.SCANDUMP`",
+            "`BF.SCANDUMP`, server CPU",
             Side::RedisBloom,
             filters,
         ),
@@ -119,7 +119,13 @@ fn filters(effort: Effort, side: Side, scale: u64) -> [Duration; 4] {
         effort,
         side,
         filter::nearly_full(side, IDS * scale),
-        |primary, _| timed(|| drop(filter::scandump(&mut primary.client()))),
+        |primary, _| {
+            // The clock would also count this client's parsing of the chunks.
+            let mut admin = primary.client();
+            let before = cpu_time(&mut admin);
+            filter::scandump(&mut admin);
+            cpu_time(&mut admin) - before
+        },
     )
 }
 
