@@ -52,7 +52,7 @@ impl Blocked {
     #[inline(always)]
     pub(super) fn place(self, hash: Hash, round: u8) -> (usize, u64) {
         let [position, pattern] = hash_for_round(hash, round);
-        let block = scaled(position, self.blocks);
+        let block = ((u128::from(position) * u128::from(self.blocks)) >> 64) as u64;
         ((u64::from(round) * self.blocks + block) as usize, pattern)
     }
 
@@ -125,38 +125,6 @@ impl Blocked {
         }
         new
     }
-}
-
-/// Those of `items` that pass the first round of any of `layers`. One item's bits are worked out
-/// once for all of them, which halves the cost of each.
-#[inline(always)]
-pub fn screen<const N: usize, const L: usize>(
-    layers: [(Blocked, &[u8]); L],
-    hashes: &[Hash; N],
-    items: Set,
-) -> Set {
-    let first_rounds = layers.map(|(layout, bytes)| &bytes.as_chunks().0[..layout.blocks as usize]);
-    let mut passed = Set::default();
-    for item in items {
-        let [position, pattern] = hashes[item];
-        for blocks in first_rounds {
-            // Without the branch, the compiler vectorizes across layers, which is slower.
-            if covers(
-                &blocks[scaled(position, blocks.len() as u64) as usize],
-                pattern,
-            ) {
-                passed.insert_if(item, true);
-                break;
-            }
-        }
-    }
-    passed
-}
-
-/// Maps a hash evenly onto the numbers below `count`, without a division.
-#[inline(always)]
-fn scaled(hash: u64, count: u64) -> u64 {
-    ((u128::from(hash) * u128::from(count)) >> 64) as u64
 }
 
 #[inline(always)]

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::batch::Set;
-use super::layer::{Hasher, Hashes, Layer, unknown_to};
+use super::layer::{Hasher, Hashes, Layer};
 use super::limits::Room;
 use super::redisbloom::Origin;
 use super::{Error, ErrorRate, Expansion, Relocate, Spec, sizing};
@@ -217,4 +217,17 @@ impl Generation {
             layer.bits.relocate(mover);
         }
     }
+}
+
+/// Those of `items` that none of `layers` holds.
+#[inline(always)]
+fn unknown_to<const N: usize>(layers: &[Layer], hashes: &Hashes<N>, mut items: Set) -> Set {
+    // The newest layer is the largest, so it settles the most.
+    for layer in layers.iter().rev() {
+        items = items.without(layer.find(hashes, items));
+        if items.is_empty() {
+            break;
+        }
+    }
+    items
 }

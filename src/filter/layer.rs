@@ -111,14 +111,6 @@ impl Layer {
         }
     }
 
-    #[inline(always)]
-    fn blocked(&self) -> Option<(Blocked, &[u8])> {
-        match self.layout {
-            Layout::Blocked(layout) => Some((layout, self.bits.bytes())),
-            Layout::Classic(_) => None,
-        }
-    }
-
     /// The length of its bits.
     pub fn bytes(&self) -> u64 {
         match self.layout {
@@ -161,32 +153,4 @@ impl Layer {
         self.items = (self.items + new.size()).min(MAX_ITEMS);
         new
     }
-}
-
-/// Those of `items` that none of `layers` holds.
-#[inline(always)]
-pub fn unknown_to<const N: usize>(mut layers: &[Layer], hashes: &Hashes<N>, mut items: Set) -> Set {
-    // The newest layers hold most members, so they go first. The others nearly always say no.
-    let unscreened = layers.len().saturating_sub(2);
-    while !layers.is_empty() && !items.is_empty() {
-        let screened = (layers.len() <= unscreened).then_some(layers);
-        let (count, candidates) = match screened.and_then(last_four_blocked) {
-            Some(four) => (4, blocked::screen(four, hashes.blocked, items)),
-            None => (1, items),
-        };
-        let group;
-        (layers, group) = layers.split_at(layers.len() - count);
-        if !candidates.is_empty() {
-            for layer in group {
-                items = items.without(layer.find(hashes, candidates));
-            }
-        }
-    }
-    items
-}
-
-#[inline(always)]
-fn last_four_blocked(layers: &[Layer]) -> Option<[(Blocked, &[u8]); 4]> {
-    let [a, b, c, d] = layers.last_chunk()?;
-    Some([a.blocked()?, b.blocked()?, c.blocked()?, d.blocked()?])
 }
