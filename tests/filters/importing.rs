@@ -57,7 +57,7 @@ fn the_samples_take_further_adds_and_are_saved_again() {
         client.assert_holds("reserved", &more);
         client.assert_holds("fixed", &more[..200]);
         // Imported filters have a fixed seed, so this count is the same in every run.
-        assert!(client.present("grown", &named("probe:", 0..50_000)).len() <= 550);
+        assert!(client.present("grown", &named("probe:", 0..50_000)).len() <= 500);
     }
 }
 
