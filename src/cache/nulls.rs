@@ -13,7 +13,7 @@ const MAX_BYTES: usize = 8 << 20;
 /// Marks an entry as listed; 0 is not listed. Dropping the lists starts a new epoch, which lapses
 /// every mark without a visit to the keys.
 pub type ListEpoch = u8;
-const EPOCHS: ListEpoch = 31;
+const EPOCHS: ListEpoch = 15;
 
 pub struct Listed {
     pub place: Place,

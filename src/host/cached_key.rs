@@ -43,6 +43,9 @@ fn look(key: &Key<'_>) -> (Found, u64) {
         Some(entry) => Found::Entry(unsafe { EntryBlock::from_raw(entry.as_ptr()) }),
         None => Found::Other(key.kind()),
     };
+    if let Found::Entry(entry) = found {
+        entry.prefetch();
+    }
     (found, DEPARTURES.get())
 }
 
@@ -71,11 +74,7 @@ impl<'a> CachedKey<'a> {
             let keys: SmallVec<[_; GROUP]> =
                 names.iter().map(|name| Key::read(ctx, name)).collect();
             for (name, key) in names.iter().zip(&keys) {
-                let key = Self::new(ctx, name, key);
-                if let (Found::Entry(entry), _) = key.found.get() {
-                    entry.prefetch();
-                }
-                take(name, key);
+                take(name, Self::new(ctx, name, key));
             }
         }
     }

@@ -1,25 +1,29 @@
-//! An entry in memory: one allocation, as small as it can be, since a cache holds millions.
+//! An entry in memory: as small as it can be, since a cache holds millions.
 //!
 //! | bytes | field |
 //! |---|---|
-//! | 1 | marks: `tracked` (1 bit), kind (2 bits), list epoch (5 bits) |
+//! | 1 | marks: `tracked` (1 bit), kind (2 bits), value apart (1 bit), list epoch (4 bits) |
 //! | 1 | widths of the three fields after `refresh_at` |
 //! | 6 | `refresh_at` |
 //! | 0 to 7 each | the span to `fresh_until`, the span from there to `stale_until` |
 //! | 1 to 4 | the value's length |
 //!
-//! Then comes the value. A typical entry has 11 bytes before it.
+//! Then comes the value. A typical entry has 11 bytes before it. Where those bytes would push the
+//! allocation into a much larger size class, the value is allocated apart and its address comes here.
 
 use std::ffi::c_void;
-use std::ptr::NonNull;
+use std::ptr::{self, NonNull};
 
 use crate::cache::entry::{Header, Kind, Life};
 use crate::cache::{Held, ListEpoch};
 
 const TRACKED: u8 = 1;
 const KIND_SHIFT: u32 = 1;
-const LISTED_SHIFT: u32 = 3;
+const APART: u8 = 8;
+const LISTED_SHIFT: u32 = 4;
 const FIXED_BYTES: usize = 8;
+/// The most that a head with an address takes.
+const HEAD_ALONE_BYTES: usize = 32;
 
 /// A pointer to an entry. Whoever holds one must know that the entry is alive.
 #[derive(Clone, Copy)]
@@ -27,6 +31,28 @@ pub struct EntryBlock(NonNull<u8>);
 
 fn width_of(number: u64) -> usize {
     (u64::BITS - number.leading_zeros()).div_ceil(8) as usize
+}
+
+/// What jemalloc gives for a request beyond 128 bytes: four sizes to each doubling.
+fn size_class(bytes: usize) -> usize {
+    bytes.next_multiple_of((bytes.next_power_of_two() / 8).max(1))
+}
+
+/// A new allocation with the two parts in it, one after the other.
+fn allocate(first: &[u8], second: &[u8]) -> Option<NonNull<u8>> {
+    // SAFETY: the allocation has room for both.
+    unsafe {
+        let start =
+            NonNull::new(api!(RedisModule_TryAlloc(first.len() + second.len())))?.cast::<u8>();
+        start
+            .as_ptr()
+            .copy_from_nonoverlapping(first.as_ptr(), first.len());
+        start
+            .add(first.len())
+            .as_ptr()
+            .copy_from_nonoverlapping(second.as_ptr(), second.len());
+        Some(start)
+    }
 }
 
 impl EntryBlock {
@@ -49,16 +75,17 @@ impl EntryBlock {
             head[used..used + 8].copy_from_slice(&field.to_le_bytes());
             used += width;
         }
-        // SAFETY: the block has room for the head and the value.
-        unsafe {
-            let block = NonNull::new(api!(RedisModule_TryAlloc(used + value.len())))?.cast::<u8>();
-            block.as_ptr().copy_from_nonoverlapping(head.as_ptr(), used);
-            block
-                .add(used)
-                .as_ptr()
-                .copy_from_nonoverlapping(value.as_ptr(), value.len());
-            Some(Self(block))
+        if size_class(used + value.len()) - size_class(value.len()) <= HEAD_ALONE_BYTES {
+            return allocate(&head[..used], value).map(Self);
         }
+        head[0] |= APART;
+        let apart = allocate(value, &[])?.as_ptr();
+        let block = allocate(&head[..used], &apart.expose_provenance().to_ne_bytes());
+        if block.is_none() {
+            // SAFETY: allocated just now, and used by nothing.
+            unsafe { api!(RedisModule_Free(apart.cast())) }
+        }
+        block.map(Self)
     }
 
     /// # Safety
@@ -73,11 +100,49 @@ impl EntryBlock {
         self.0.as_ptr().cast()
     }
 
+    /// Where the head ends, and the value or its address begins.
+    #[inline]
+    fn tail(&self) -> (*mut u8, usize) {
+        let [early, stale, length] = self.widths();
+        let end = FIXED_BYTES + early + stale + length;
+        (
+            self.0.as_ptr().wrapping_add(end),
+            self.field(end, length) as usize,
+        )
+    }
+
+    /// The value's own allocation, if it has one.
+    #[inline]
+    fn apart(&self) -> Option<*mut c_void> {
+        // SAFETY: with this mark, `new` put an address after the head.
+        let address = || unsafe { self.tail().0.cast::<usize>().read_unaligned() };
+        (self.marks() & APART != 0).then(|| ptr::with_exposed_provenance_mut(address()))
+    }
+
+    /// The entry's own comes last.
+    pub fn allocations(self) -> impl Iterator<Item = *mut c_void> {
+        self.apart().into_iter().chain([self.into_raw()])
+    }
+
     /// # Safety
     /// Nothing uses the entry afterwards.
     pub unsafe fn free(self) {
         // SAFETY: the caller's contract.
-        unsafe { api!(RedisModule_Free(self.into_raw())) }
+        self.allocations()
+            .for_each(|allocation| unsafe { api!(RedisModule_Free(allocation)) });
+    }
+
+    /// Gives each allocation to `moved`, which returns where it now is.
+    ///
+    /// # Safety
+    /// `moved` keeps the bytes as they are, and only the result is used afterwards.
+    pub unsafe fn relocate(self, moved: impl Fn(*mut c_void) -> *mut c_void) -> *mut c_void {
+        if let Some(apart) = self.apart() {
+            let address = moved(apart).expose_provenance();
+            // SAFETY: the place that `apart` has just read.
+            unsafe { self.tail().0.cast::<usize>().write_unaligned(address) }
+        }
+        moved(self.into_raw())
     }
 
     /// Starts to fetch the head and the first bytes of the value.
@@ -109,11 +174,10 @@ impl EntryBlock {
 
     #[inline]
     pub fn value(&self) -> &[u8] {
-        let [early, stale, length] = self.widths();
-        let start = FIXED_BYTES + early + stale + length;
-        let length = self.field(start, length) as usize;
-        // SAFETY: `new` put that many bytes after the head, and they never change.
-        unsafe { std::slice::from_raw_parts(self.0.add(start).as_ptr(), length) }
+        let (inline, length) = self.tail();
+        let start = self.apart().map_or(inline, |apart| apart.cast());
+        // SAFETY: `new` put that many bytes there, and they never change.
+        unsafe { std::slice::from_raw_parts(start, length) }
     }
 
     #[inline]

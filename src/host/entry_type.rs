@@ -10,6 +10,7 @@ use redis_module::raw::{
 
 use super::barrier::contain;
 use super::ctx::Ctx;
+use super::defrag::Defrag;
 use super::entry_block::EntryBlock;
 use super::io::{self, Io};
 use super::key::DataType;
@@ -89,8 +90,14 @@ unsafe extern "C" fn rewrite(
 }
 
 unsafe extern "C" fn memory_usage(entry: *const c_void) -> usize {
-    // SAFETY: an entry is one block from the server's allocator.
-    contain(|| unsafe { api!(RedisModule_MallocSize(entry.cast_mut())) }).unwrap_or(0)
+    // SAFETY: a value of this type, whose allocations are the server's.
+    let measure = || unsafe {
+        let allocations = EntryBlock::from_raw(entry).allocations();
+        allocations
+            .map(|allocation| api!(RedisModule_MallocSize(allocation)))
+            .sum()
+    };
+    contain(measure).unwrap_or(0)
 }
 
 unsafe extern "C" fn digest(digest: *mut RedisModuleDigest, entry: *mut c_void) {
@@ -139,12 +146,10 @@ unsafe extern "C" fn defrag(
     _key: *mut RedisModuleString,
     entry: *mut *mut c_void,
 ) -> c_int {
-    // SAFETY: an entry is one block that holds no pointer, and nobody else points to it.
+    // SAFETY: the server's context, and a value of this type that nobody else points to.
     contain(|| unsafe {
-        let moved = api!(RedisModule_DefragAlloc(defrag, *entry));
-        if !moved.is_null() {
-            *entry = moved;
-        }
+        let mover = Defrag::new(defrag);
+        *entry = EntryBlock::from_raw(*entry).relocate(|allocation| mover.moved(allocation));
     });
     0
 }

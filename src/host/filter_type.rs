@@ -12,6 +12,7 @@ use redis_module::raw::{
 
 use super::barrier::contain;
 use super::ctx::{Ctx, Level, log, number_str};
+use super::defrag::Defrag;
 use super::filter_config::with_load_limits;
 use super::io::{self, Io, Loaded};
 use super::key::DataType;
@@ -203,18 +204,6 @@ unsafe extern "C" fn copy(
     }))
 }
 
-struct Defrag(*mut RedisModuleDefragCtx);
-
-impl Defrag {
-    /// # Safety
-    /// `block` is a whole allocation, to which nothing else points.
-    unsafe fn moved<T>(&self, block: *mut T) -> *mut T {
-        // SAFETY: the caller's contract, and a live context.
-        let moved = unsafe { api!(RedisModule_DefragAlloc(self.0, block.cast())) };
-        if moved.is_null() { block } else { moved.cast() }
-    }
-}
-
 impl Relocate for Defrag {
     fn one<T>(&mut self, allocation: Box<T>) -> Box<T> {
         // Only such a box is a whole allocation of the server's.
@@ -242,9 +231,9 @@ unsafe extern "C" fn defrag(
     _key: *mut RedisModuleString,
     value: *mut *mut c_void,
 ) -> c_int {
-    let mut mover = Defrag(ctx);
     // SAFETY: the server's value, which no open key points to.
     contain(|| unsafe {
+        let mut mover = Defrag::new(ctx);
         *value = mover.moved(*value);
         (*(*value).cast::<Filter>()).relocate(&mut mover);
     });

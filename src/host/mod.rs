@@ -25,6 +25,7 @@ mod blocking;
 mod cached_key;
 pub mod config;
 mod ctx;
+mod defrag;
 mod echo;
 mod entry_block;
 mod entry_type;

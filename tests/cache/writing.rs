@@ -99,3 +99,17 @@ fn a_key_of_another_type_is_never_destroyed() {
         assert_eq!(client.run("LLEN k").int(), 1, "{write}");
     }
 }
+
+#[test]
+fn a_value_of_any_length_reads_back_and_costs_little_more_than_a_string() {
+    let (_server, mut client) = start(&["* STALE 1d"]);
+    for length in (0..600).chain(1010..1030).chain([4096, 65_536]) {
+        let value: Vec<u8> = (0..length).map(|at| (at * 7 + length) as u8).collect();
+        client.run(("CACHE.PUT a", &value[..])).ok();
+        client.run(("SET b", &value[..], "EX", 300)).ok();
+        client.run("COPY a c REPLACE").int();
+        client.ask("c").has(Hit, &value[..]);
+        let [entry, string] = ["a", "b"].map(|key| client.run(("MEMORY USAGE", key)).int());
+        assert!(entry <= string + 48, "{length}: {entry} against {string}");
+    }
+}

@@ -150,6 +150,11 @@ fn active_defrag_packs_entries() {
 }
 
 #[test]
+fn active_defrag_packs_values_that_fill_a_size_class() {
+    defrag_packs("redis.call('CACHE.PUT', key, key .. string.rep('x', 1530))");
+}
+
+#[test]
 fn active_defrag_packs_filters() {
     defrag_packs("redis.call('BF.INSERT', key, 'CAPACITY', 1000, 'ITEMS', key, 'more')");
 }
