@@ -67,6 +67,8 @@ fn bytes_per_key(side: Side, traffic: impl Traffic) -> i64 {
     let server = stocked(side, Way::Strings, 0, 0);
     let before = settled_memory(&server);
     preload(&server, traffic, 0..KEYS);
+    // The module gives back what its tables of running loads took within a second.
+    std::thread::sleep(std::time::Duration::from_millis(1100));
     ((settled_memory(&server) - before) as f64 / KEYS as f64).round() as i64
 }
 
