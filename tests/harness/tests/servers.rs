@@ -22,9 +22,9 @@ fn a_reply_can_be_read_long_after_its_command_was_sent() {
 #[test]
 fn a_restart_keeps_the_folder_and_a_replica_follows() {
     let mut primary = plain().start();
-    let replica = plain().replica_of(&primary).start();
     primary.client().run("SET k saved").ok();
     primary.client().run("SAVE").ok();
+    let replica = plain().replica_of(&primary).start();
     primary.kill();
     primary.start_again();
     primary.restart();
