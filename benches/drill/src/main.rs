@@ -47,7 +47,9 @@ fn main() -> Result<()> {
     if incidents.is_empty() {
         incidents = Incident::ALL.into();
     }
-    let folder = chart.parent().filter(|folder| *folder != "");
+    let folder = chart
+        .parent()
+        .filter(|folder| !folder.as_os_str().is_empty());
     ensure!(
         folder.is_none_or(|folder| folder.is_dir()),
         "the folder of {chart:?} does not exist; name another with --chart"

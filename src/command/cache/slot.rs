@@ -136,8 +136,7 @@ impl Slot for KeySlot<'_> {
     fn warn_unusable(&mut self, pattern: &[u8], filter: &[u8], state: FilterState) {
         let (pattern, filter) = (Quoted::new(pattern), Quoted::new(filter));
         let cause = super::inspect::why_unusable(state).unwrap_or_default();
-        let message =
-            format_args!("guard {pattern} rejects no id, because its filter {filter} {cause}");
+        let message = format!("guard {pattern} rejects no id, because its filter {filter} {cause}");
         host::log(Level::Warning, message);
     }
 }
