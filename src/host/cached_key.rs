@@ -39,13 +39,14 @@ pub struct CachedKey<'a> {
 #[inline]
 fn look(key: &Key<'_>) -> (Found, u64) {
     let found = match key.value(&ENTRY) {
-        // SAFETY: a value of the entry type, used only while `DEPARTURES` stands still.
-        Some(entry) => Found::Entry(unsafe { EntryBlock::from_raw(entry.as_ptr()) }),
+        Some(value) => {
+            // SAFETY: a value of the entry type, used only while `DEPARTURES` stands still.
+            let entry = unsafe { EntryBlock::from_raw(value.as_ptr()) };
+            entry.prefetch();
+            Found::Entry(entry)
+        }
         None => Found::Other(key.kind()),
     };
-    if let Found::Entry(entry) = found {
-        entry.prefetch();
-    }
     (found, DEPARTURES.get())
 }
 

@@ -86,8 +86,9 @@ impl Engine {
             flight.void(self.tokens.last());
             flight.needs_entry_until(now)
         });
-        let life = content_life(slot, now);
-        let kept = life.filter(|_| stale > 0 && held.state(now) != State::Null);
+        let state = held.state(now);
+        let keeps_value = stale > 0 && state != State::Null;
+        let kept = keeps_value.then(|| content_life(slot, now)).flatten();
         let kept = kept.map(|life| life.stale_at_most_until(now + stale));
         let present = match held {
             Held::Entry { header, .. } => Some(header),
@@ -103,6 +104,6 @@ impl Engine {
         }
         self.teach_filter(slot, self.guards.find(at.key));
         self.finish(slot, at, now);
-        Ok(life.is_some())
+        Ok(state != State::Nothing)
     }
 }
