@@ -203,9 +203,8 @@ impl<'a> CachedKey<'a> {
             old.is_some()
         };
         key.set_expiry(expires_at);
-        drop(key);
         self.found.set((Found::Entry(entry), DEPARTURES.get()));
-        self.ctx.announce(self.name, event(header, replaced));
+        key.announce(self.ctx, self.name, event(header, replaced));
         true
     }
 
@@ -227,11 +226,12 @@ impl<'a> CachedKey<'a> {
     pub fn delete(&self) {
         // The engine knows of this one.
         self.mark_tracked(false);
-        self.writable().delete();
+        let mut key = self.writable();
+        key.delete();
         self.found
             .set((Found::Other(KeyKind::Missing), DEPARTURES.get()));
         self.ctx.replicate(c"DEL", &[self.name]);
-        self.ctx.announce(self.name, c"del");
+        key.announce(self.ctx, self.name, c"del");
     }
 }
 

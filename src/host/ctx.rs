@@ -180,24 +180,6 @@ impl Ctx<'_> {
         }
     }
 
-    /// Tells `WATCH`, client tracking and keyspace subscribers of a change.
-    pub fn announce(self, key: &Str, event: &CStr) {
-        let class = match event.to_bytes() {
-            b"del" => raw::REDISMODULE_NOTIFY_GENERIC,
-            _ => raw::REDISMODULE_NOTIFY_MODULE,
-        };
-        // SAFETY: a live context and live strings.
-        unsafe {
-            api!(RedisModule_SignalModifiedKey(self.raw, key.raw()));
-            api!(RedisModule_NotifyKeyspaceEvent(
-                self.raw,
-                class,
-                event.as_ptr(),
-                key.raw()
-            ));
-        }
-    }
-
     /// One number from `INFO`. Dear.
     pub fn server_info(self, section: &CStr, field: &CStr) -> Option<u64> {
         let mut status = 0;

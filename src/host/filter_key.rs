@@ -99,9 +99,7 @@ impl<'a> FilterKey<'a> {
         if self.borrowed_type {
             self.take_over();
         }
-        // A subscriber may use the key.
-        drop(self.key);
-        self.ctx.announce(self.name, event);
+        self.key.announce(self.ctx, self.name, event);
     }
 
     #[cold]

@@ -8,6 +8,7 @@ use std::sync::atomic::{AtomicPtr, Ordering};
 use redis_module::raw::{self, RedisModuleKey, RedisModuleType, RedisModuleTypeMethods};
 
 use super::ctx::{Ctx, is_ok};
+use super::options;
 use super::string::Str;
 use crate::cache::time::{Millis, NEVER};
 
@@ -93,7 +94,7 @@ impl<'a> Key<'a> {
         Self::open(ctx, name, raw::REDISMODULE_READ | NOSTATS | NONOTIFY)
     }
 
-    /// Signals nothing by itself: see [`Ctx::announce`].
+    /// Signals nothing by itself: see [`Self::announce`].
     #[inline]
     pub fn write(ctx: Ctx<'a>, name: &Str) -> Self {
         Self::open(ctx, name, raw::REDISMODULE_READ | raw::REDISMODULE_WRITE)
@@ -184,6 +185,20 @@ impl<'a> Key<'a> {
             // SAFETY: an open key; one that is read-only is refused.
             unsafe { api!(RedisModule_DeleteKey(self.raw)) };
         }
+    }
+
+    /// Closes a written key, and tells `WATCH`, client tracking and keyspace subscribers of it.
+    #[inline]
+    pub fn announce(self, ctx: Ctx<'_>, name: &Str, event: &CStr) {
+        // Closed first, since a subscriber may use the key.
+        options::signalling(ctx, || drop(self));
+        let class = match event.to_bytes() {
+            b"del" => raw::REDISMODULE_NOTIFY_GENERIC,
+            _ => raw::REDISMODULE_NOTIFY_MODULE,
+        };
+        let (ctx, event, name) = (ctx.raw(), event.as_ptr(), name.raw());
+        // SAFETY: a live context and live strings.
+        unsafe { api!(RedisModule_NotifyKeyspaceEvent(ctx, class, event, name)) };
     }
 }
 

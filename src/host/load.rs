@@ -7,12 +7,9 @@ use redis_module::raw::{self, RedisModuleCtx, RedisModuleString};
 use super::barrier::{contain, log_panics};
 use super::ctx::{Ctx, Level, is_ok, log, status};
 use super::string::Str;
-use super::{config, entry_type, events, filter_names, guard_store, info, node, registry};
+use super::{config, entry_type, events, filter_names, guard_store, info, node, options, registry};
 use crate::command;
 use crate::load_args::LoadArgs;
-
-/// Valkey's `HANDLE_ATOMIC_SLOT_MIGRATION`.
-const VALKEY_SLOT_MIGRATION: u32 = 1 << 5;
 
 #[unsafe(export_name = "RedisModule_OnLoad")]
 unsafe extern "C" fn on_load(
@@ -66,7 +63,7 @@ fn load(ctx: Ctx<'_>, args: &[Str]) -> Result<(), String> {
     let args = LoadArgs::parse(&args).map_err(|cause| format!("bad load argument: {cause}"))?;
     let require =
         |done: bool, what: &str| done.then_some(()).ok_or(format!("cannot register {what}"));
-    set_options(ctx);
+    options::declare(ctx);
     node::start(ctx);
     node::fit_memory(ctx);
     require(entry_type::register(ctx), "the entry type")?;
@@ -87,15 +84,4 @@ fn load(ctx: Ctx<'_>, args: &[Str]) -> Result<(), String> {
     // Last, since a module that has set a timer must not fail to load.
     guard_store::declare(args.guards);
     Ok(())
-}
-
-fn set_options(ctx: Ctx<'_>) {
-    let wanted = raw::REDISMODULE_OPTIONS_HANDLE_IO_ERRORS
-        | raw::REDISMODULE_OPTION_NO_IMPLICIT_SIGNAL_MODIFIED
-        | raw::REDISMODULE_OPTIONS_HANDLE_REPL_ASYNC_LOAD;
-    // SAFETY: takes nothing.
-    let known = optional_api!(RedisModule_GetModuleOptionsAll).map_or(0, |all| unsafe { all() });
-    let options = wanted | (known as u32 & VALKEY_SLOT_MIGRATION);
-    // SAFETY: the context of the module's load.
-    unsafe { api!(RedisModule_SetModuleOptions(ctx.raw(), options as c_int)) };
 }

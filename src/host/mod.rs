@@ -41,6 +41,7 @@ mod key;
 mod load;
 mod main_thread;
 mod node;
+mod options;
 mod plain_get;
 pub mod registry;
 mod reply;
