@@ -7,7 +7,8 @@ use smallvec::SmallVec;
 
 use super::ctx::{Ctx, number_str};
 use super::entry_block::EntryBlock;
-use super::entry_type::{APPLY, ENTRY};
+use super::entry_effects::{Given, NO_VALUE};
+use super::entry_type::ENTRY;
 use super::key::{Key, KeyKind};
 use super::main_thread::MainThread;
 use super::string::{OwnedStr, Str};
@@ -150,14 +151,13 @@ impl<'a> CachedKey<'a> {
         }
     }
 
-    /// `value_arg` is the command's argument that holds the value, if any: it is replicated as it
-    /// stands, with no copy.
-    pub fn write(&self, write: Write<'_>, expires_at: Millis, value_arg: Option<&Str>) {
+    pub fn write(&self, write: Write<'_>, expires_at: Millis, given: Given<'_>) {
         let copy;
-        let (header, value): (_, &Str) = match (write, value_arg) {
+        let (header, value): (_, &Str) = match (write, given.value) {
             (Write::Entry(header, value), Some(arg)) if std::ptr::eq(value, arg.bytes()) => {
                 (header, arg)
             }
+            (Write::Entry(header, []), _) => (header, &NO_VALUE),
             (Write::Entry(header, value), _) => {
                 copy = OwnedStr::new(value);
                 (header, &copy)
@@ -178,9 +178,7 @@ impl<'a> CachedKey<'a> {
         if !self.apply(header, value.bytes(), expires_at) {
             return self.delete();
         }
-        let (header, expiry) = (OwnedStr::new(&header.encode()), number_str(expires_at));
-        self.ctx
-            .replicate(APPLY, &[self.name, &header, value, &expiry]);
+        given.replicate(self.ctx, self.name, (header, value), expires_at);
     }
 
     /// Stores an entry without replicating it. False if the system has no memory left.

@@ -145,8 +145,24 @@ impl Ctx<'_> {
     }
 
     /// Sends a command to the replicas and the AOF.
+    #[inline]
     pub fn replicate(self, command: &CStr, args: &[&Str]) {
-        self.propagate(command, c"v", args);
+        let [a, b, c, d] = args else {
+            return self.propagate(command, c"v", args);
+        };
+        // Every lease comes this way, and "v" would have the server allocate its list twice.
+        // SAFETY: "s" takes one string, and retains it.
+        check_replicated(command, unsafe {
+            api!(RedisModule_Replicate(
+                self.raw,
+                command.as_ptr(),
+                c"ssss".as_ptr(),
+                a.raw(),
+                b.raw(),
+                c.raw(),
+                d.raw()
+            ))
+        });
     }
 
     /// Sends the running command as it came. Only for one that reads no clock and draws no number.
@@ -172,12 +188,7 @@ impl Ctx<'_> {
                 args.len()
             ))
         };
-        if !is_ok(status) {
-            log(
-                Level::Warning,
-                format_args!("cannot replicate {command:?}: is it renamed?"),
-            );
-        }
+        check_replicated(command, status);
     }
 
     /// One number from `INFO`. Dear.
@@ -235,6 +246,16 @@ impl Ctx<'_> {
             api!(RedisModule_FreeCallReply(reply));
             result
         }
+    }
+}
+
+#[inline]
+fn check_replicated(command: &CStr, status: c_int) {
+    if !is_ok(status) {
+        log(
+            Level::Warning,
+            format_args!("cannot replicate {command:?}: is it renamed?"),
+        );
     }
 }
 

@@ -1,6 +1,6 @@
 //! The data type of cached values and null markers.
 
-use std::ffi::{CStr, c_int, c_void};
+use std::ffi::{c_int, c_void};
 use std::ptr;
 
 use redis_module::raw::{
@@ -12,6 +12,7 @@ use super::barrier::contain;
 use super::ctx::Ctx;
 use super::defrag::Defrag;
 use super::entry_block::EntryBlock;
+use super::entry_effects::APPLY;
 use super::io::{self, Io};
 use super::key::DataType;
 use super::string::{OwnedStr, Str};
@@ -20,9 +21,6 @@ use crate::cache::KeyRef;
 use crate::cache::entry::{FORMAT_VERSION, FormatError, Header};
 
 pub static ENTRY: DataType = DataType::new();
-
-/// `CACHE.APPLY key header value [expires-at]`: the form in which an entry is replicated.
-pub const APPLY: &CStr = c"CACHE.APPLY";
 
 pub fn register(ctx: Ctx<'_>) -> bool {
     let methods = RedisModuleTypeMethods {

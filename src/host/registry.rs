@@ -17,20 +17,20 @@ pub type Handler =
 /// the command's name, at least as many as its arity says.
 macro_rules! handler {
     ($function:path) => {
-        handler!(@for |_argv| $function)
+        handler!(@for |_argv, _argc| $function)
     };
     ($function:path, Echo) => {
-        handler!(@for |argv| |ctx, args| $function(ctx, args, $crate::host::Echo::new(ctx, argv)))
+        handler!(@for |argv, argc| |ctx, args| $function(ctx, args, $crate::host::Echo::new(ctx, argv, argc)))
     };
-    (@for |$argv:ident| $function:expr) => {{
+    (@for |$argv:ident, $argc:ident| $function:expr) => {{
         #[allow(unsafe_code)]
         unsafe extern "C" fn handler(
             ctx: *mut redis_module::raw::RedisModuleCtx,
             $argv: *mut *mut redis_module::raw::RedisModuleString,
-            argc: std::ffi::c_int,
+            $argc: std::ffi::c_int,
         ) -> std::ffi::c_int {
             // SAFETY: only the server calls this.
-            unsafe { $crate::host::registry::run(ctx, $argv, argc, $function) }
+            unsafe { $crate::host::registry::run(ctx, $argv, $argc, $function) }
         }
         handler
     }};

@@ -1,6 +1,6 @@
 //! The server's strings, read as bytes.
 
-use std::cell::Cell;
+use std::cell::{Cell, LazyCell};
 use std::ops::Deref;
 use std::ptr::{self, NonNull};
 use std::rc::Rc;
@@ -11,7 +11,7 @@ use super::main_thread::MainThread;
 
 /// Only ever seen by reference, so a command's `argv` is a `&[Str]` as it stands.
 #[repr(transparent)]
-pub struct Str(NonNull<RedisModuleString>);
+pub struct Str(Cell<NonNull<RedisModuleString>>);
 
 impl Str {
     /// # Safety
@@ -44,12 +44,26 @@ impl Str {
 
     #[inline]
     pub fn raw(&self) -> *mut RedisModuleString {
-        self.0.as_ptr()
+        self.0.get().as_ptr()
+    }
+
+    /// # Safety
+    /// The two are swapped back before either is read or freed.
+    #[inline]
+    pub(super) unsafe fn swap(&self, other: &Self) {
+        self.0.set(other.0.replace(self.0.get()));
     }
 }
 
 #[repr(transparent)]
 pub struct OwnedStr(Str);
+
+/// A string that is made once, when first needed.
+pub type Constant = MainThread<LazyCell<OwnedStr>>;
+
+pub const fn constant(make: fn() -> OwnedStr) -> Constant {
+    MainThread::new(LazyCell::new(make))
+}
 
 impl OwnedStr {
     pub fn new(bytes: &[u8]) -> Self {
@@ -57,7 +71,7 @@ impl OwnedStr {
         unsafe {
             let (start, length) = (bytes.as_ptr().cast(), bytes.len());
             let string = api!(RedisModule_CreateString(ptr::null_mut(), start, length));
-            Self(Str(NonNull::new_unchecked(string)))
+            Self(Str(NonNull::new_unchecked(string).into()))
         }
     }
 
@@ -75,7 +89,7 @@ impl OwnedStr {
     /// # Safety
     /// `string` is null, or ours to free.
     pub unsafe fn adopt(string: *mut RedisModuleString) -> Option<Self> {
-        NonNull::new(string).map(|string| Self(Str(string)))
+        NonNull::new(string).map(|string| Self(Str(string.into())))
     }
 
     /// For a function that takes the string over.

@@ -3,6 +3,7 @@
 mod guards;
 mod inspect;
 mod read;
+mod replay;
 mod slot;
 mod write;
 
@@ -74,7 +75,7 @@ pub const COMMANDS: &[Command] = &[
     },
     Command {
         name: c"cache.set",
-        handler: handler!(write::set),
+        handler: handler!(write::set, Echo),
         arity: -4,
         access: Access::Write,
         fast: true,
@@ -84,7 +85,7 @@ pub const COMMANDS: &[Command] = &[
     },
     Command {
         name: c"cache.setnull",
-        handler: handler!(write::set_null),
+        handler: handler!(write::set_null, Echo),
         arity: -3,
         access: Access::Write,
         fast: true,
@@ -211,7 +212,7 @@ pub const COMMANDS: &[Command] = &[
     },
     Command {
         name: c"cache.apply",
-        handler: handler!(write::apply),
+        handler: handler!(replay::apply),
         arity: -4,
         access: Access::Internal,
         fast: true,
@@ -223,6 +224,16 @@ pub const COMMANDS: &[Command] = &[
             Text(c"value"),
             Optional(&Integer(c"expires-at")),
         ],
+    },
+    Command {
+        name: c"cache.applyfill",
+        handler: handler!(replay::apply_fill),
+        arity: -3,
+        access: Access::Internal,
+        fast: true,
+        summary: c"Internal: stores a replicated fill.",
+        complexity: c"O(1)",
+        args: &[Key, Text(c"header"), Optional(&Text(c"value")), EXPIRY],
     },
     Command {
         name: c"cache.room",

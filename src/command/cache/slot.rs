@@ -7,15 +7,14 @@ use crate::cache::guard::hashed_part;
 use crate::cache::time::Millis;
 use crate::cache::{FilterState, Held, KeyRef, ListEpoch, Reply, Slot, Verdict, Write};
 use crate::command::filter::guarded;
-use crate::host::{self, CachedKey, Ctx, Key, Level, OwnedStr, Str};
+use crate::host::{self, CachedKey, Ctx, Given, Key, Level, OwnedStr, Str};
 use crate::syntax::Quoted;
 
 pub struct KeySlot<'a> {
     ctx: Ctx<'a>,
     name: &'a Str,
     pub key: CachedKey<'a>,
-    /// The argument that holds the value to store.
-    pub value_arg: Option<&'a Str>,
+    given: Given<'a>,
     /// Asked of the server once, when first needed.
     pub room: Cell<Option<bool>>,
 }
@@ -27,7 +26,7 @@ impl<'a> KeySlot<'a> {
             ctx,
             name,
             key,
-            value_arg: None,
+            given: Given::default(),
             room: Cell::new(None),
         }
     }
@@ -41,6 +40,12 @@ impl<'a> KeySlot<'a> {
     #[inline]
     pub fn quietly(ctx: Ctx<'a>, name: &'a Str) -> Self {
         Self::new(ctx, name, CachedKey::consult(ctx, name))
+    }
+
+    #[inline]
+    pub fn to_store(ctx: Ctx<'a>, name: &'a Str, given: Given<'a>) -> Self {
+        let slot = Self::new(ctx, name, CachedKey::to_store(ctx, name));
+        Self { given, ..slot }
     }
 
     #[inline]
@@ -82,7 +87,7 @@ impl Slot for KeySlot<'_> {
     }
 
     fn write(&mut self, write: Write<'_>, expires_at: Millis) {
-        self.key.write(write, expires_at, self.value_arg);
+        self.key.write(write, expires_at, self.given);
     }
 
     fn set_expiry(&mut self, expires_at: Millis) {

@@ -1,11 +1,10 @@
 //! Finishing a load, and writing.
 
 use super::KeySlot;
-use crate::cache::entry::Header;
-use crate::cache::time::{LONGEST, Millis, NEVER, SECOND};
+use crate::cache::time::{LONGEST, Millis, SECOND};
 use crate::cache::{Engine, Fill, KeyRef, Token};
 use crate::command::{Error, options};
-use crate::host::{self, CachedKey, Ctx, Str, with_engine};
+use crate::host::{self, Ctx, Echo, Given, Str, with_engine};
 use crate::syntax::{self, SyntaxError, Value};
 
 /// Any integer will do: one that was never issued is simply not valid.
@@ -38,44 +37,41 @@ fn optional_duration(args: &[Str], name: &'static [&'static str]) -> Result<Mill
     Ok(span)
 }
 
-fn on_key<'a, T>(
-    ctx: Ctx<'a>,
-    (name, value): (&'a Str, Option<&'a Str>),
+#[inline]
+fn on_slot<'a, T>(
+    mut slot: KeySlot<'a>,
     work: impl FnOnce(&mut Engine, &mut KeySlot<'a>, KeyRef<'a>, Millis) -> T,
 ) -> Result<T, Error> {
-    let mut slot = match value {
-        Some(_) => KeySlot::new(ctx, name, CachedKey::to_store(ctx, name)),
-        None => KeySlot::quietly(ctx, name),
-    };
-    slot.value_arg = value;
     let at = slot.at();
     Ok(with_engine(|engine| {
         work(engine, &mut slot, at, host::now())
     })?)
 }
 
-fn fill(ctx: Ctx<'_>, args: &[Str], value: Option<&Str>, rest: &[Str]) -> Result<(), Error> {
+fn fill(ctx: Ctx<'_>, args: &[Str], value: Option<&Str>, echo: Echo<'_>) -> Result<(), Error> {
+    let rest = &args[2 + usize::from(value.is_some())..];
     let (token, ttl) = (token(&args[1])?, ttl(rest)?);
-    let row = value.map(Str::bytes);
-    let stored = on_key(ctx, (&args[0], value), |engine, slot, at, now| {
+    let (row, fill) = (value.map(Str::bytes), Some(echo));
+    let slot = KeySlot::to_store(ctx, &args[0], Given { value, fill });
+    let stored = on_slot(slot, |engine, slot, at, now| {
         engine.fill(slot, at, token, Fill { row, ttl }, now)
     })??;
     ctx.reply_integer(stored.into());
     Ok(())
 }
 
-pub fn set(ctx: Ctx<'_>, args: &[Str]) -> Result<(), Error> {
-    fill(ctx, args, Some(&args[2]), &args[3..])
+pub fn set(ctx: Ctx<'_>, args: &[Str], echo: Echo<'_>) -> Result<(), Error> {
+    fill(ctx, args, Some(&args[2]), echo)
 }
 
-pub fn set_null(ctx: Ctx<'_>, args: &[Str]) -> Result<(), Error> {
-    fill(ctx, args, None, &args[2..])
+pub fn set_null(ctx: Ctx<'_>, args: &[Str], echo: Echo<'_>) -> Result<(), Error> {
+    fill(ctx, args, None, echo)
 }
 
 pub fn unlock(ctx: Ctx<'_>, args: &[Str]) -> Result<(), Error> {
     let token = token(&args[1])?;
     let backoff = optional_duration(&args[2..], &["BACKOFF"])?;
-    let was_valid = on_key(ctx, (&args[0], None), |engine, slot, at, now| {
+    let was_valid = on_slot(KeySlot::quietly(ctx, &args[0]), |engine, slot, at, now| {
         engine.unlock(slot, at, token, backoff, now)
     })?;
     ctx.reply_integer(was_valid.into());
@@ -85,7 +81,7 @@ pub fn unlock(ctx: Ctx<'_>, args: &[Str]) -> Result<(), Error> {
 pub fn extend(ctx: Ctx<'_>, args: &[Str]) -> Result<(), Error> {
     let token = token(&args[1])?;
     let duration = Value::new("the extension", args[2].bytes()).duration(0, LONGEST)?;
-    let extended = on_key(ctx, (&args[0], None), |engine, slot, at, now| {
+    let extended = on_slot(KeySlot::quietly(ctx, &args[0]), |engine, slot, at, now| {
         engine.extend(slot, at, token, duration, now)
     })?;
     ctx.reply_integer(extended.into());
@@ -94,7 +90,7 @@ pub fn extend(ctx: Ctx<'_>, args: &[Str]) -> Result<(), Error> {
 
 pub fn invalidate(ctx: Ctx<'_>, args: &[Str]) -> Result<(), Error> {
     let stale = optional_duration(&args[1..], &["STALE"])?;
-    let held_anything = on_key(ctx, (&args[0], None), |engine, slot, at, now| {
+    let held_anything = on_slot(KeySlot::quietly(ctx, &args[0]), |engine, slot, at, now| {
         engine.invalidate(slot, at, stale, now)
     })??;
     ctx.reply_integer(held_anything.into());
@@ -103,29 +99,11 @@ pub fn invalidate(ctx: Ctx<'_>, args: &[Str]) -> Result<(), Error> {
 
 pub fn put(ctx: Ctx<'_>, args: &[Str]) -> Result<(), Error> {
     let (row, ttl) = (Some(args[1].bytes()), ttl(&args[2..])?);
-    on_key(ctx, (&args[0], Some(&args[1])), |engine, slot, at, now| {
+    let (value, fill) = (Some(&args[1]), None);
+    let slot = KeySlot::to_store(ctx, &args[0], Given { value, fill });
+    on_slot(slot, |engine, slot, at, now| {
         engine.put(slot, at, Fill { row, ttl }, now)
     })??;
-    ctx.reply_ok();
-    Ok(())
-}
-
-/// Consults neither the clock, nor the guards, nor any limit.
-pub fn apply(ctx: Ctx<'_>, args: &[Str]) -> Result<(), Error> {
-    if !ctx.is_replayed() {
-        return Err(Error::Internal);
-    }
-    let expires_at = match &args[3..] {
-        [] => NEVER,
-        [instant] => Value::new("the expiry", instant.bytes()).integer(0..=NEVER)?,
-        _ => return Err(Error::Arity("cache.apply")),
-    };
-    let value = args[2].bytes();
-    let header = Header::decode(args[1].bytes(), value)?;
-    if !CachedKey::to_store(ctx, &args[0]).apply(header, value, expires_at) {
-        return Err(Error::OutOfMemory);
-    }
-    ctx.replicate_verbatim();
     ctx.reply_ok();
     Ok(())
 }
