@@ -50,18 +50,6 @@ impl Hash for KeyRef<'_> {
     }
 }
 
-impl Hash for Place {
-    fn hash<H: Hasher>(&self, state: &mut H) {
-        self.at().hash(state);
-    }
-}
-
-impl hashbrown::Equivalent<Place> for KeyRef<'_> {
-    fn equivalent(&self, place: &Place) -> bool {
-        *self == place.at()
-    }
-}
-
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Held {
     Missing,

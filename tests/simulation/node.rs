@@ -244,7 +244,7 @@ impl Node {
         &mut self,
         key: &str,
         mut request: Request,
-        batch: &mut Batch,
+        batch: Option<&mut Batch>,
     ) -> Result<Outcome, Refusal> {
         request.nested |= self.space.is(Sabotage::EveryLoadIsNested);
         if self.space.is(Sabotage::LeasesLapseEarly) {

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use cacheguard::cache::time::{Millis, SECOND};
-use cacheguard::cache::{Answer, Batch, ClientId, Outcome, Reply, Request, Status, Token};
+use cacheguard::cache::{Answer, ClientId, Outcome, Reply, Request, Status, Token};
 use cacheguard::filter::{Filter, Limits, Spec};
 
 use crate::node::Node;
@@ -22,7 +22,7 @@ fn waiting(client: ClientId, wait: Millis) -> Request {
 }
 
 fn ask(node: &mut Node, key: &str, request: Request) -> Option<Reply> {
-    match node.read(key, request, &mut Batch::default()).unwrap() {
+    match node.read(key, request, None).unwrap() {
         Outcome::Reply(reply) => Some(reply),
         Outcome::Blocked(_) => None,
     }

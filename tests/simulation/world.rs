@@ -179,7 +179,8 @@ impl World {
                 },
                 acknowledged: self.rows[key].acknowledged,
             };
-            match self.node.read(&name(key), request, &mut batch) {
+            let batch = (keys.len() > 1).then_some(&mut batch);
+            match self.node.read(&name(key), request, batch) {
                 Ok(Outcome::Reply(reply)) => {
                     let value = self.node.value(&name(key), reply).map(<[u8]>::to_vec);
                     self.judge(call, reply, value.as_deref())?;

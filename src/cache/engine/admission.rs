@@ -2,11 +2,11 @@
 
 use super::Engine;
 use super::flight::Lease;
+use super::hashed::At;
 use super::loads::{Batch, Loader};
 use crate::cache::guard::{GuardId, Load, Settings};
 use crate::cache::rate::{Bucket, Rate};
 use crate::cache::reply::{Reply, Status};
-use crate::cache::slot::KeyRef;
 use crate::cache::time::{Millis, SECOND};
 
 /// Bounds the tables even when no guard sets a limit and no token ever comes back. Eviction cannot
@@ -36,9 +36,9 @@ pub enum Obstacle {
 impl Engine {
     pub(super) fn obstacle(
         &mut self,
-        at: KeyRef<'_>,
+        at: At<'_>,
         loader: Loader,
-        batch: &Batch,
+        batch: Option<&Batch>,
         now: Millis,
     ) -> Option<Obstacle> {
         let on_key = self.obstacle_on_key(at, loader, now);
@@ -48,7 +48,7 @@ impl Engine {
         if self.tables_are_full() {
             return Some(Obstacle::Full);
         }
-        if batch.seat_for(loader.guard).is_some() {
+        if batch.is_some_and(|batch| batch.seat_for(loader.guard).is_some()) {
             return None;
         }
         let scopes = [Scope::Own(loader.guard), Scope::All];
@@ -62,7 +62,7 @@ impl Engine {
 
     pub(super) fn obstacle_on_key(
         &self,
-        at: KeyRef<'_>,
+        at: At<'_>,
         loader: Loader,
         now: Millis,
     ) -> Option<Obstacle> {
@@ -82,11 +82,11 @@ impl Engine {
     }
 
     /// By the present setting, so that lowering it acts at once.
-    pub(super) fn cooldown_end(&self, at: KeyRef<'_>) -> Millis {
+    pub(super) fn cooldown_end(&self, at: At<'_>) -> Millis {
         if self.cooldowns.is_empty() {
             return 0;
         }
-        let started = self.cooldowns.started(self.hasher.hash_one(at));
+        let started = self.cooldowns.started(at.hash);
         let span = || {
             self.guards[self.guards.find(at.key).guard]
                 .settings

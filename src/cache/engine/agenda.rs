@@ -1,9 +1,12 @@
 //! What is due when.
 
 use std::collections::BTreeSet;
-use std::hash::Hash;
+use std::hash::{BuildHasher, Hash};
 
-use super::{Engine, HashMap};
+use hashbrown::HashMap;
+
+use super::Engine;
+use super::hashed::Hashed;
 use crate::cache::guard::GuardId;
 use crate::cache::slot::Place;
 use crate::cache::time::{Millis, SECOND};
@@ -14,15 +17,22 @@ pub enum Task {
     /// Its lease lapses, or its grace ends.
     Load(Token),
     /// Its back-off or cool-down ends.
-    Reopen(Place),
+    Reopen(Hashed<Place>),
     /// Its own rate lets a waiter through.
     Contend(GuardId),
     Deadline(Ticket),
 }
 
+/// Bounds the list of unbooked loads, and the time that booking it takes.
+const MAX_UNBOOKED: usize = 4096;
+
 #[derive(Default)]
 pub struct Agenda {
     tasks: BTreeSet<(Millis, Task)>,
+    /// The latest loads, ended or not. Most end long before they are due, so they are never booked.
+    unbooked: Vec<Token>,
+    /// None of them is due before this.
+    book_at: Option<Millis>,
     /// When the rate of `*` will next let a waiter through.
     pub rate_allows_at: Option<Millis>,
     tidy_at: Option<Millis>,
@@ -63,13 +73,22 @@ impl Engine {
         let agenda = &self.agenda;
         let task = agenda.tasks.first().map(|(due, _)| *due);
         let revisit = (!self.to_revisit.is_empty()).then_some(0);
-        let dues = [task, revisit, agenda.rate_allows_at, agenda.tidy_at];
+        let dues = [
+            task,
+            revisit,
+            agenda.book_at,
+            agenda.rate_allows_at,
+            agenda.tidy_at,
+        ];
         dues.into_iter().flatten().min()
     }
 
     /// Does all that is due. Touches no key, so it is safe while writes are paused.
     pub fn advance(&mut self, now: Millis) {
         self.agenda.stirred = true;
+        if self.agenda.book_at.is_some_and(|at| at <= now) {
+            self.book_all_loads();
+        }
         let mut moved = self.agenda.rate_allows_at.is_some_and(|at| at <= now);
         while let Some(task) = self.agenda.pop_due(now) {
             moved = true;
@@ -88,7 +107,30 @@ impl Engine {
         }
     }
 
+    pub(super) fn book_load_later(&mut self, token: Token, due: Millis) {
+        if self.agenda.unbooked.len() == MAX_UNBOOKED {
+            self.book_oldest_loads(MAX_UNBOOKED / 2);
+        }
+        self.agenda.unbooked.push(token);
+        self.agenda.book_at = Some(self.agenda.book_at.map_or(due, |at| at.min(due)));
+    }
+
+    #[cold]
+    fn book_oldest_loads(&mut self, count: usize) {
+        for token in self.agenda.unbooked.drain(..count) {
+            if let Some(load) = self.loads.get(&token) {
+                self.agenda.tasks.insert((load.due(), Task::Load(token)));
+            }
+        }
+    }
+
+    fn book_all_loads(&mut self) {
+        self.book_oldest_loads(self.agenda.unbooked.len());
+        (self.agenda.unbooked, self.agenda.book_at) = (Vec::new(), None);
+    }
+
     fn tidy(&mut self, now: Millis) {
+        self.book_all_loads();
         self.nulls.forget_ended(now);
         self.cooldowns.forget_ended(now);
         self.recent_ids.forget_if_idle(now);
@@ -103,7 +145,7 @@ impl Engine {
     }
 }
 
-fn shrink<K: Hash + Eq, V>(table: &mut HashMap<K, V>) {
+fn shrink<K: Hash + Eq, V>(table: &mut HashMap<K, V, impl BuildHasher>) {
     if table.len() <= table.capacity() / 8 {
         table.shrink_to(table.len() * 2);
     }

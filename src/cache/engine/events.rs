@@ -10,6 +10,7 @@ use crate::cache::verify::RecentIds;
 impl Engine {
     /// Looks at a key that may have gone, or that the engine is done with. Never creates it.
     pub fn revisit(&mut self, slot: &mut impl Slot, at: KeyRef<'_>, now: Millis) {
+        let at = self.hashed(at);
         self.begin(slot, at, now);
         self.finish(slot, at, now);
     }
@@ -18,7 +19,7 @@ impl Engine {
     /// waiter could be given a lease that is void from the start.
     pub fn keys_gone(&mut self, places: Vec<Place>, now: Millis) {
         for place in places {
-            self.detach(place.at(), now);
+            self.detach(self.hashed(place.at()), now);
         }
         self.advance(now);
     }
@@ -27,7 +28,7 @@ impl Engine {
     /// Their tokens are void, though the loads run on.
     pub fn forget_keys(&mut self, affected: impl Fn(Db) -> bool, now: Millis) {
         let places = self.flights.keys().filter(|place| affected(place.at().db));
-        for place in places.cloned().collect::<Vec<Place>>() {
+        for place in places.cloned().collect::<Vec<_>>() {
             self.detach(place.at(), now);
         }
         self.nulls.drop_all();

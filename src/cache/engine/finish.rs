@@ -31,15 +31,18 @@ impl Engine {
         fill: Fill<'_>,
         now: Millis,
     ) -> Result<bool, Refusal> {
+        let at = self.hashed(at);
         self.begin(slot, at, now);
         let found = self.guards.find(at.key);
         let ended = self.hand_back(at, token);
+        // The flight's own copy of the key is the quickest to find.
+        let at = ended.as_ref().map_or(at, |ended| ended.load.place.at());
         if let Some(ended) = &ended {
             let took = now.saturating_sub(ended.load.granted_at);
             self.guards[found.guard].activity.load.times.record(took);
             self.total.times.record(took);
         }
-        let result = match ended {
+        let result = match &ended {
             Some(ended) if ended.was_valid && slot.has_room() => {
                 self.store(slot, at, found, fill, now);
                 if ended.load.loader.doubted && fill.row.is_some() {
@@ -76,6 +79,7 @@ impl Engine {
         backoff: Millis,
         now: Millis,
     ) -> bool {
+        let at = self.hashed(at);
         self.begin(slot, at, now);
         let was_valid = self.hand_back(at, token).is_some_and(|e| e.was_valid);
         if let Some(flight) = self
@@ -97,6 +101,7 @@ impl Engine {
         duration: Millis,
         now: Millis,
     ) -> bool {
+        let at = self.hashed(at);
         self.begin(slot, at, now);
         let (Some(flight), Some(load)) = (self.flights.get_mut(&at), self.loads.get(&token)) else {
             return false;

@@ -4,7 +4,8 @@ use std::collections::BTreeSet;
 
 use super::Engine;
 use super::agenda::Task;
-use crate::cache::slot::{ClientId, KeyRef};
+use super::hashed::At;
+use crate::cache::slot::ClientId;
 use crate::cache::time::Millis;
 use crate::cache::token::{Ticket, Token};
 
@@ -87,14 +88,14 @@ impl Flight {
 
 impl Engine {
     /// Follows up any change to a flight: queues its waiters, books its next look, or drops it.
-    pub(super) fn update_flight(&mut self, at: KeyRef<'_>, now: Millis) {
+    pub(super) fn update_flight(&mut self, at: At<'_>, now: Millis) {
         let cooldown_end = self.cooldown_end(at);
         let Some((place, flight)) = self.flights.get_key_value_mut(&at) else {
             return;
         };
         if flight.attached && flight.needs_entry_until(now).is_none() {
             flight.attached = false;
-            self.to_revisit.push(place.clone());
+            self.to_revisit.push(place.to_plain());
         }
         let awaited = if flight.waiters.is_empty() {
             0

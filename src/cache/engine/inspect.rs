@@ -37,6 +37,7 @@ impl Engine {
             (name, verdict)
         });
         let (held, life) = (slot.held(), content_life(slot, now));
+        let at = self.hashed(at);
         let flight = self.flights.get(&at);
         let own_flight = flight.filter(|_| held.is_tracked());
         let lease = own_flight.and_then(|flight| flight.live_lease(now));

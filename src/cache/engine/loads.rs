@@ -3,27 +3,44 @@
 use std::collections::BTreeSet;
 use std::rc::Rc;
 
+use hashbrown::Equivalent;
+use hashbrown::hash_map::Entry;
 use smallvec::SmallVec;
 
 use super::Engine;
 use super::agenda::Task;
 use super::flight::Lease;
+use super::hashed::{At, Hashed};
 use crate::cache::guard::GuardId;
-use crate::cache::slot::{ClientId, KeyRef, Place};
+use crate::cache::slot::{ClientId, Place};
 use crate::cache::stats::Event;
 use crate::cache::time::Millis;
 use crate::cache::token::Token;
 
-/// One of a guard's `MAXLOADS`. The loads of a batch share it, and the last to stop frees it.
-pub struct Seat(GuardId);
+/// One of a guard's `MAXLOADS`.
+enum Seat {
+    Own(GuardId),
+    /// Among the loads of a batch. The last to stop frees it.
+    Shared(Rc<GuardId>),
+}
 
-/// The seats that one call has taken.
+impl Seat {
+    /// The guard that has a seat free now, if any.
+    fn leave(self) -> Option<GuardId> {
+        match self {
+            Self::Own(guard) => Some(guard),
+            Self::Shared(guard) => Rc::into_inner(guard),
+        }
+    }
+}
+
+/// The seats that one call for many keys has taken.
 #[derive(Default)]
-pub struct Batch(SmallVec<[Rc<Seat>; 2]>);
+pub struct Batch(SmallVec<[Rc<GuardId>; 2]>);
 
 impl Batch {
-    pub(super) fn seat_for(&self, guard: GuardId) -> Option<&Rc<Seat>> {
-        self.0.iter().find(|seat| seat.0 == guard)
+    pub(super) fn seat_for(&self, guard: GuardId) -> Option<&Rc<GuardId>> {
+        self.0.iter().find(|seat| ***seat == guard)
     }
 }
 
@@ -39,14 +56,14 @@ pub struct Loader {
 }
 
 pub struct Load {
-    pub place: Place,
+    pub place: Hashed<Place>,
     pub loader: Loader,
     pub granted_at: Millis,
     pub lease_until: Millis,
     pub grace: Millis,
     lapsed: bool,
     /// Held while the load runs.
-    seat: Option<Rc<Seat>>,
+    seat: Option<Seat>,
 }
 
 impl Load {
@@ -58,7 +75,7 @@ impl Load {
         512 + self.place.at().key.len() as u64
     }
 
-    fn due(&self) -> Millis {
+    pub fn due(&self) -> Millis {
         self.lease_until + if self.lapsed { self.grace } else { 0 }
     }
 }
@@ -81,17 +98,12 @@ pub struct Ended {
 impl Engine {
     pub(super) fn grant(
         &mut self,
-        at: KeyRef<'_>,
+        at: At<'_>,
         loader: Loader,
-        batch: &mut Batch,
+        batch: Option<&mut Batch>,
         now: Millis,
     ) -> Token {
-        let seat = batch.seat_for(loader.guard).cloned().unwrap_or_else(|| {
-            self.count_start(loader.guard, now);
-            let seat = Rc::new(Seat(loader.guard));
-            batch.0.push(seat.clone());
-            seat
-        });
+        let seat = self.take_seat(loader.guard, batch, now);
         let settings = &self.guards[loader.guard].settings;
         let lease = Lease {
             token: self.tokens.issue(now),
@@ -111,35 +123,60 @@ impl Engine {
         let flight = self.flights.entry(load.place.clone()).or_default();
         flight.add_token(lease, load.grace);
         if settings.cooldown > 0 {
-            self.cooldowns
-                .start(self.hasher.hash_one(at), now, settings.cooldown);
+            self.cooldowns.start(at.hash, now, settings.cooldown);
         }
         self.load_bytes += load.bytes();
         self.connections.entry(loader.client).or_default().running += 1;
-        self.agenda.book(load.due(), Task::Load(lease.token));
-        self.agenda.tidy_soon(now);
         self.loads.insert(lease.token, load);
+        self.book_load_later(lease.token, lease.until);
+        self.agenda.tidy_soon(now);
         lease.token
     }
 
+    fn take_seat(&mut self, guard: GuardId, batch: Option<&mut Batch>, now: Millis) -> Seat {
+        if let Some(seat) = batch.as_ref().and_then(|batch| batch.seat_for(guard)) {
+            return Seat::Shared(seat.clone());
+        }
+        self.count_start(guard, now);
+        let Some(batch) = batch else {
+            return Seat::Own(guard);
+        };
+        let seat = Rc::new(guard);
+        batch.0.push(seat.clone());
+        Seat::Shared(seat)
+    }
+
     /// Shares the flight's copy of the key, if there is one.
-    pub(super) fn place_of(&self, at: KeyRef<'_>) -> Place {
+    pub(super) fn place_of(&self, at: At<'_>) -> Hashed<Place> {
         let known = self.flights.get_key_value(&at);
-        known.map_or_else(|| at.into(), |(place, _)| place.clone())
+        known.map_or_else(|| at.to_place(), |(place, _)| place.clone())
     }
 
     /// Ends the token if it was issued for this key.
-    pub(super) fn hand_back(&mut self, at: KeyRef<'_>, token: Token) -> Option<Ended> {
-        self.loads.get(&token).filter(|l| l.place.at() == at)?;
-        self.end_load(token)
+    pub(super) fn hand_back(&mut self, at: At<'_>, token: Token) -> Option<Ended> {
+        let load = match self.loads.entry(token) {
+            Entry::Occupied(load) if at.equivalent(&load.get().place) => load.remove(),
+            _ => return None,
+        };
+        self.wind_up(token, load)
     }
 
     pub(super) fn end_load(&mut self, token: Token) -> Option<Ended> {
-        let was_running = self.stop_running(token);
         let load = self.loads.remove(&token)?;
+        self.wind_up(token, load)
+    }
+
+    #[inline]
+    fn wind_up(&mut self, token: Token, mut load: Load) -> Option<Ended> {
+        let seat = load.seat.take();
+        let was_running = seat.is_some();
+        if let Some(seat) = seat {
+            self.stop_running(token, load.loader.client, seat);
+        }
         self.load_bytes -= load.bytes();
         self.agenda.cancel(load.due(), Task::Load(token));
-        let flight = self.flights.get_mut(&load.place)?;
+        let flight = self.flights.get_mut(&load.place.at())?;
+        flight.running -= u32::from(was_running);
         flight.end_token(token);
         Some(Ended {
             was_valid: flight.is_valid(token),
@@ -148,29 +185,19 @@ impl Engine {
         })
     }
 
-    /// False if it had stopped already.
-    fn stop_running(&mut self, token: Token) -> bool {
-        let Some(load) = self.loads.get_mut(&token) else {
-            return false;
-        };
-        let Some(seat) = load.seat.take() else {
-            return false;
-        };
-        if let Some(flight) = self.flights.get_mut(&load.place) {
-            flight.running -= 1;
-        }
-        let client = load.loader.client;
-        if let Some(connection) = self.connections.get_mut(&client) {
+    /// Leaves the flight's count of running loads to the caller.
+    fn stop_running(&mut self, token: Token, client: ClientId, seat: Seat) {
+        if let Entry::Occupied(mut entry) = self.connections.entry(client) {
+            let connection = entry.get_mut();
             connection.lapsed.remove(&token);
             connection.running -= 1;
             if connection.running == 0 {
-                self.connections.remove(&client);
+                entry.remove();
             }
         }
-        if let Some(Seat(guard)) = Rc::into_inner(seat) {
+        if let Some(guard) = seat.leave() {
             self.count_stop(guard);
         }
-        true
     }
 
     /// The load's lease has lapsed or, the second time, its grace has run out.
@@ -194,11 +221,17 @@ impl Engine {
     }
 
     /// Lapsed, and its connection has gone. Its token is kept only if it can still fill.
-    fn abandon(&mut self, token: Token, place: &Place) {
-        if self.flights.get(place).is_some_and(|f| f.is_valid(token)) {
-            self.stop_running(token);
-        } else {
+    fn abandon(&mut self, token: Token, place: &Hashed<Place>) {
+        let Some(flight) = self.flights.get_mut(place).filter(|f| f.is_valid(token)) else {
             self.end_load(token);
+            return;
+        };
+        if let Some(load) = self.loads.get_mut(&token)
+            && let Some(seat) = load.seat.take()
+        {
+            flight.running -= 1;
+            let client = load.loader.client;
+            self.stop_running(token, client, seat);
         }
     }
 

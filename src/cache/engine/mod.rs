@@ -9,6 +9,7 @@ mod agenda;
 mod events;
 mod finish;
 mod flight;
+mod hashed;
 mod inspect;
 mod loads;
 mod promotion;
@@ -25,6 +26,7 @@ pub use read::Request;
 
 use self::agenda::Agenda;
 use self::flight::Flight;
+use self::hashed::{At, PlaceMap};
 use self::loads::{Connection, Load};
 use self::promotion::Turns;
 use self::waiters::Waiter;
@@ -44,7 +46,7 @@ const TOUCH_STAMPS: usize = 4096;
 
 pub struct Engine {
     guards: Guards,
-    flights: HashMap<Place, Flight>,
+    flights: PlaceMap<Flight>,
     loads: HashMap<Token, Load>,
     /// Roughly what the loads take in all tables, and the most that they may.
     load_bytes: u64,
@@ -73,7 +75,7 @@ impl Engine {
         let hasher = RandomState::with_seeds(rng.u64(..), rng.u64(..), rng.u64(..), rng.u64(..));
         Self {
             guards: Guards::default(),
-            flights: HashMap::with_hasher(hasher.clone()),
+            flights: PlaceMap::default(),
             loads: HashMap::with_hasher(hasher.clone()),
             load_bytes: 0,
             load_budget: admission::load_budget(None),
@@ -115,7 +117,12 @@ impl Engine {
         std::mem::take(&mut self.to_revisit)
     }
 
-    fn begin(&mut self, slot: &impl Slot, at: KeyRef<'_>, now: Millis) {
+    #[inline]
+    fn hashed<'a>(&self, at: KeyRef<'a>) -> At<'a> {
+        At::new(at, &self.hasher)
+    }
+
+    fn begin(&mut self, slot: &impl Slot, at: At<'_>, now: Millis) {
         // First, so that no waiter is promoted on a key that has gone.
         if !slot.held().is_tracked() {
             self.detach(at, now);
@@ -123,14 +130,14 @@ impl Engine {
         self.advance(now);
     }
 
-    fn finish(&mut self, slot: &mut impl Slot, at: KeyRef<'_>, now: Millis) {
+    fn finish(&mut self, slot: &mut impl Slot, at: At<'_>, now: Millis) {
         self.fit_entry(slot, at, now);
         self.update_flight(at, now);
         self.promote_waiters(now);
     }
 
     /// The entry that a flight belonged to has gone, and takes its tokens and back-off along.
-    fn detach(&mut self, at: KeyRef<'_>, now: Millis) {
+    fn detach(&mut self, at: At<'_>, now: Millis) {
         let Some(flight) = self.flights.get_mut(&at).filter(|flight| flight.attached) else {
             return;
         };
@@ -142,7 +149,7 @@ impl Engine {
     }
 
     /// Makes the key last as long as its content or its flight needs it, and no longer.
-    fn fit_entry(&mut self, slot: &mut impl Slot, at: KeyRef<'_>, now: Millis) {
+    fn fit_entry(&mut self, slot: &mut impl Slot, at: At<'_>, now: Millis) {
         let needed_until = self.flights.get_mut(&at).and_then(|flight| {
             let until = flight.needs_entry_until(now);
             flight.attached = until.is_some();

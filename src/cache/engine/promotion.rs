@@ -10,7 +10,6 @@ use std::ops::Bound::{Excluded, Unbounded};
 use super::Engine;
 use super::admission::Scope;
 use super::agenda::Task;
-use super::loads::Batch;
 use super::waiters::Waiter;
 use crate::cache::guard::GuardId;
 use crate::cache::reply::{Reply, Status};
@@ -92,7 +91,7 @@ impl Engine {
         if let Some(Waiter { place, loader, .. }) = self.remove_waiter(ticket) {
             let reply = Reply {
                 status: Status::Lock,
-                number: self.grant(place.at(), loader, &mut Batch::default(), now),
+                number: self.grant(place.at(), loader, None, now),
             };
             self.answer(loader, reply, None);
             self.update_flight(place.at(), now);

@@ -54,7 +54,7 @@ impl Engine {
         slot: &mut impl Slot,
         at: KeyRef<'_>,
         request: &Request,
-        batch: &mut Batch,
+        batch: Option<&mut Batch>,
         now: Millis,
     ) -> Result<Outcome, Refusal> {
         let found = self.guards.find(at.key);
@@ -129,7 +129,7 @@ impl Engine {
         at: KeyRef<'_>,
         found: Match<'_>,
         request: &Request,
-        batch: &mut Batch,
+        batch: Option<&mut Batch>,
         now: Millis,
     ) -> Result<Outcome, Refusal> {
         let (otherwise, verifying) = match self.need(slot, at, found, request, now)? {
@@ -139,6 +139,7 @@ impl Engine {
                 verifying,
             } => (otherwise, verifying),
         };
+        let at = self.hashed(at);
         self.begin(slot, at, now);
         let guard = found.guard;
         let loader = Loader {
@@ -148,7 +149,7 @@ impl Engine {
             nested: request.nested,
             doubted: otherwise == Some(Status::Absent),
         };
-        let outcome = match (self.obstacle(at, loader, batch, now), otherwise) {
+        let outcome = match (self.obstacle(at, loader, batch.as_deref(), now), otherwise) {
             (None, _) if slot.has_room() => {
                 if let Some(rate) = verifying {
                     self.guards[guard].activity.verify.spend(rate, now);

@@ -4,14 +4,15 @@ use std::rc::Rc;
 
 use super::Engine;
 use super::agenda::Task;
-use super::loads::{Batch, Loader};
+use super::hashed::{At, Hashed};
+use super::loads::Loader;
 use crate::cache::reply::{Answer, Reply};
-use crate::cache::slot::{KeyRef, Place};
+use crate::cache::slot::Place;
 use crate::cache::time::{Millis, SECOND};
 use crate::cache::token::Ticket;
 
 pub struct Waiter {
-    pub place: Place,
+    pub place: Hashed<Place>,
     pub loader: Loader,
     deadline: Millis,
 }
@@ -19,7 +20,7 @@ pub struct Waiter {
 impl Engine {
     pub(super) fn block(
         &mut self,
-        at: KeyRef<'_>,
+        at: At<'_>,
         loader: Loader,
         deadline: Millis,
         now: Millis,
@@ -77,7 +78,7 @@ impl Engine {
     /// Gives one reply to every call that blocked on this key before `before`.
     pub(super) fn answer_waiters(
         &mut self,
-        at: KeyRef<'_>,
+        at: At<'_>,
         before: Ticket,
         reply: Reply,
         value: Option<&[u8]>,
@@ -99,7 +100,7 @@ impl Engine {
         let Some(Waiter { place, loader, .. }) = self.remove_waiter(ticket) else {
             return;
         };
-        let reply = match self.obstacle(place.at(), loader, &Batch::default(), now) {
+        let reply = match self.obstacle(place.at(), loader, None, now) {
             Some(obstacle) => self.retry_reply(obstacle, loader.guard, now),
             None => Reply::ASK_AGAIN,
         };
@@ -125,7 +126,7 @@ impl Engine {
             self.guards[guard].activity.load.waiters += 1;
         }
         for place in self.awaited_keys() {
-            self.update_flight(place.at(), now);
+            self.update_flight(self.hashed(place.at()), now);
         }
     }
 
@@ -134,6 +135,6 @@ impl Engine {
             let flight = self.flights.get(&waiter.place);
             flight.is_some_and(|flight| flight.waiters.first() == Some(ticket))
         });
-        oldest_of_key.map(|(_, w)| w.place.clone()).collect()
+        oldest_of_key.map(|(_, w)| w.place.to_plain()).collect()
     }
 }

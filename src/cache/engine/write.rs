@@ -1,6 +1,7 @@
 //! Changes to what a key holds.
 
 use super::finish::Fill;
+use super::hashed::At;
 use super::{Engine, content_life};
 use crate::cache::entry::{Header, Kind, Life, State};
 use crate::cache::guard::Match;
@@ -20,6 +21,7 @@ impl Engine {
         if slot.held() == Held::Foreign {
             return Err(Refusal::WrongType);
         }
+        let at = self.hashed(at);
         self.begin(slot, at, now);
         self.store(slot, at, self.guards.find(at.key), fill, now);
         self.finish(slot, at, now);
@@ -29,7 +31,7 @@ impl Engine {
     pub(super) fn store(
         &mut self,
         slot: &mut impl Slot,
-        at: KeyRef<'_>,
+        at: At<'_>,
         found: Match<'_>,
         fill: Fill<'_>,
         now: Millis,
@@ -81,6 +83,7 @@ impl Engine {
         if held == Held::Foreign {
             return Err(Refusal::WrongType);
         }
+        let at = self.hashed(at);
         self.begin(slot, at, now);
         let needed_until = self.flights.get_mut(&at).and_then(|flight| {
             flight.void(self.tokens.last());

@@ -31,7 +31,7 @@ pub fn get_or_lock(ctx: Ctx<'_>, args: &[Str]) -> Result<(), Error> {
     let mut slot = KeySlot::for_reading(ctx, &args[0]);
     let (at, now) = (slot.at(), host::now());
     with_engine(|engine| {
-        match engine.read(&mut slot, at, &request, &mut Batch::default(), now)? {
+        match engine.read(&mut slot, at, &request, None, now)? {
             Outcome::Reply(reply) => slot.reply(reply),
             Outcome::Blocked(ticket) => ctx.block(ticket),
         }
@@ -64,7 +64,7 @@ pub fn get_or_lock_many(ctx: Ctx<'_>, names: &[Str]) -> Result<(), Error> {
             }
             slot.room.set(room);
             let at = slot.at();
-            match engine.read(slot, at, &request, &mut batch, now) {
+            match engine.read(slot, at, &request, Some(&mut batch), now) {
                 Ok(Outcome::Reply(decided)) => *reply = decided,
                 _ => lacking_memory += 1,
             }
