@@ -35,7 +35,7 @@ pub enum Error {
     RedisBloomsFilter,
     #[error("ERR a batch takes at most {0} keys")]
     BatchTooLarge(usize),
-    #[error("ERR this command is internal: only replication, the AOF and slot migration send it")]
+    #[error("ERR this command is internal: no client may send it")]
     Internal,
     #[error("ERR cacheguard was called from inside one of its own commands")]
     Reentered,

@@ -80,6 +80,50 @@ impl Iterator for Set {
     }
 }
 
+/// A yes or a no for each item of a batch, in order.
+#[derive(Clone, Copy)]
+pub struct Answers {
+    yes: u64,
+    count: usize,
+}
+
+impl Answers {
+    /// For the first `count` positions.
+    #[inline(always)]
+    pub(super) fn new(yes: Set, count: usize) -> Self {
+        Self { yes: yes.0, count }
+    }
+
+    /// The first of them is the lowest bit.
+    #[inline(always)]
+    pub fn next_eight(&mut self) -> Option<u8> {
+        self.take_bits(8).map(|bits| bits as u8)
+    }
+
+    #[inline(always)]
+    fn take_bits(&mut self, count: usize) -> Option<u64> {
+        self.count = self.count.checked_sub(count)?;
+        let bits = self.yes;
+        self.yes >>= count;
+        Some(bits)
+    }
+}
+
+impl Iterator for Answers {
+    type Item = bool;
+
+    #[inline(always)]
+    fn next(&mut self) -> Option<bool> {
+        self.take_bits(1).map(|bits| bits & 1 == 1)
+    }
+
+    fn size_hint(&self) -> (usize, Option<usize>) {
+        (self.count, Some(self.count))
+    }
+}
+
+impl ExactSizeIterator for Answers {}
+
 /// Hands `items` to `work` in batches of up to `N`, until it returns false.
 #[inline(always)]
 pub fn in_batches<'a, const N: usize>(

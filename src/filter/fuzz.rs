@@ -106,7 +106,7 @@ fn exercise(mut filter: Filter) {
     let items: Vec<[u8; 1]> = (0..100).map(|byte| [byte]).collect();
     let items = || items.iter().map(|item| &item[..]);
     let mut accepted = 0;
-    filter.add_each(items(), &LIMITS, |_| accepted += 1);
+    filter.add_each(items(), &LIMITS, |new| accepted += new.len());
     assert!(items().take(accepted).all(|item| filter.contains(item)));
     assert!((0.0..=1.0).contains(&filter.estimated_error()));
     assert_eq!(

@@ -1,6 +1,6 @@
 //! Adding items to a filter and looking them up.
 
-use super::batch::{BATCH, Set, in_batches};
+use super::batch::{Answers, BATCH, Set, in_batches};
 use super::{Error, Filter, Limits};
 
 /// What a run of adds did.
@@ -23,15 +23,15 @@ impl Filter {
         self.current.find::<1>(&[item]).has(0)
     }
 
-    /// Tells `answer` of each item in turn whether it is present.
+    /// Tells `answer`, a batch at a time, which items are present.
     pub fn contains_each<'a>(
         &self,
         items: impl Iterator<Item = &'a [u8]>,
-        mut answer: impl FnMut(bool),
+        mut answer: impl FnMut(Answers),
     ) {
         in_batches::<BATCH>(items, |batch| {
             let found = self.current.find::<BATCH>(batch);
-            (0..batch.len()).for_each(|item| answer(found.has(item)));
+            answer(Answers::new(found, batch.len()));
             true
         });
     }
@@ -43,17 +43,17 @@ impl Filter {
         added
     }
 
-    /// Adds items in turn and tells `answer` of each whether it was new, until one is refused.
+    /// Adds items in turn and tells `answer` which were new, until one is refused.
     pub fn add_each<'a>(
         &mut self,
         items: impl Iterator<Item = &'a [u8]>,
         limits: &Limits,
-        mut answer: impl FnMut(bool),
+        mut answer: impl FnMut(Answers),
     ) -> Added {
         let mut added = Added::default();
         in_batches::<BATCH>(items, |batch| {
             let (new, accepted) = self.add_batch::<BATCH>(batch, limits, &mut added);
-            (0..accepted).for_each(|item| answer(new.has(item)));
+            answer(Answers::new(new, accepted));
             added.error.is_none()
         });
         added

@@ -30,6 +30,7 @@ mod spec;
 mod tests;
 mod wire;
 
+pub use batch::Answers;
 pub use bits::Relocate;
 pub use error::Error;
 pub(crate) use kernel::prefetch;

@@ -7,7 +7,9 @@ use redis_module::raw::{self, RedisModuleCtx, RedisModuleString};
 use super::barrier::{contain, log_panics};
 use super::ctx::{Ctx, Level, is_ok, log, status};
 use super::string::Str;
-use super::{config, entry_type, events, filter_names, guard_store, info, node, options, registry};
+use super::{
+    config, entry_type, events, filter_names, guard_store, info, node, options, phrase, registry,
+};
 use crate::command;
 use crate::load_args::LoadArgs;
 
@@ -81,6 +83,12 @@ fn load(ctx: Ctx<'_>, args: &[Str]) -> Result<(), String> {
         events::subscribe(ctx) && info::register(ctx),
         "the callbacks",
     )?;
+    if !phrase::record_all(ctx) {
+        log(
+            Level::Notice,
+            "this server cannot reuse encoded replies, so batches will be slower",
+        );
+    }
     // Last, since a module that has set a timer must not fail to load.
     guard_store::declare(args.guards);
     Ok(())

@@ -43,6 +43,7 @@ mod load;
 mod main_thread;
 mod node;
 mod options;
+mod phrase;
 mod plain_get;
 pub mod registry;
 mod reply;

@@ -79,7 +79,7 @@ pub enum Access {
     Inspect,
     /// Changes guards, on every primary.
     Admin,
-    /// A write that only replication, the AOF and slot migration may send.
+    /// Only replication, the AOF, slot migration or the module itself may send it.
     Internal,
 }
 

@@ -4,7 +4,9 @@ use std::ffi::{CStr, c_long};
 use std::fmt::Display;
 
 use super::ctx::{Ctx, c_text};
+use super::phrase::Phrase;
 use crate::cache::Reply;
+use crate::filter::Answers;
 
 macro_rules! replies {
     ($($(#[$doc:meta])* $name:ident($($parameter:ident: $type:ty)?) = $function:ident($($argument:expr),*);)*) => {
@@ -48,16 +50,31 @@ impl Ctx<'_> {
         }
     }
 
-    #[inline]
-    pub fn reply_triple(self, status: &str, value: Option<&[u8]>, number: u64) {
+    /// A value and an integer must follow.
+    pub fn open_triple(self, status: &str) {
         self.reply_array(3);
         self.reply_bytes(status.as_bytes());
-        self.reply_bytes_or_nil(value);
-        self.reply_integer(number as i64);
     }
 
     #[inline]
     pub fn reply_decision(self, reply: Reply, value: Option<&[u8]>) {
-        self.reply_triple(reply.status.name(), value, reply.number);
+        Phrase::Opening(reply.status).say(self);
+        self.reply_bytes_or_nil(value);
+        self.reply_integer(reply.number as i64);
+    }
+
+    /// For the `count` booleans of one array, which come a batch at a time.
+    #[inline]
+    pub fn flag_replier(self, count: usize) -> impl Fn(Answers) {
+        // Asking for the protocol costs as much as a few replies.
+        let resp3 = (count >= 8).then(|| self.speaks_resp3());
+        move |mut answers| {
+            while let Some(resp3) = resp3
+                && let Some(bits) = answers.next_eight()
+            {
+                Phrase::Flags { bits, resp3 }.say(self);
+            }
+            answers.for_each(|yes| self.reply_bool(yes));
+        }
     }
 }

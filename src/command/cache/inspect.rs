@@ -60,6 +60,10 @@ pub fn room(ctx: Ctx<'_>, _: &[Str]) -> Result<(), Error> {
     Ok(())
 }
 
+pub fn phrase(ctx: Ctx<'_>, _: &[Str]) -> Result<(), Error> {
+    ctx.say_cued_phrase().then_some(()).ok_or(Error::Internal)
+}
+
 /// Completes "the filter ...".
 pub fn why_unusable(state: FilterState) -> Option<&'static str> {
     Some(match state {

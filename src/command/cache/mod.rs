@@ -236,6 +236,16 @@ pub const COMMANDS: &[Command] = &[
         args: &[Key, Text(c"header"), Optional(&Text(c"value")), EXPIRY],
     },
     Command {
+        name: c"cache.phrase",
+        handler: handler!(inspect::phrase),
+        arity: 1,
+        access: Access::Internal,
+        fast: true,
+        summary: c"Internal: lets the module encode common replies when it loads.",
+        complexity: c"O(1)",
+        args: &[],
+    },
+    Command {
         name: c"cache.room",
         handler: handler!(inspect::room),
         arity: 1,

@@ -91,7 +91,11 @@ fn peek<'a>(ctx: Ctx<'a>, name: &'a Str) -> Result<(KeySlot<'a>, Option<Status>)
 pub fn get(ctx: Ctx<'_>, args: &[Str]) -> Result<(), Error> {
     match peek(ctx, &args[0])? {
         (slot, Some(status)) => slot.reply(status.into()),
-        (_, None) => ctx.reply_triple("miss", None, 0),
+        (_, None) => {
+            ctx.open_triple("miss");
+            ctx.reply_nil();
+            ctx.reply_integer(0);
+        }
     }
     Ok(())
 }

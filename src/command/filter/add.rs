@@ -5,7 +5,7 @@ use smallvec::SmallVec;
 use super::effects::{self, Payload};
 use super::{build, values};
 use crate::command::{Error, options};
-use crate::filter::{Expansion, Lines, Spec};
+use crate::filter::{Answers, Expansion, Lines, Spec};
 use crate::host::filter_config::{defaults, with_limits};
 use crate::host::{Ctx, Echo, FilterKey, NoFilter, Str};
 
@@ -87,15 +87,16 @@ fn add_items(
     echo: Option<Echo<'_>>,
 ) -> Result<(), Error> {
     let filter = key.filter()?;
-    let mut answers = SmallVec::<[bool; 1024]>::new();
+    let mut answers = SmallVec::<[Answers; 16]>::new();
     let added = with_limits(ctx, |limits| {
         filter.add_each(items.iter().map(Str::bytes), limits, |new| {
             answers.push(new)
         })
     });
     effects::added(ctx, key, added, Payload::Items(items, echo));
-    ctx.reply_array(answers.len() + usize::from(added.error.is_some()));
-    answers.iter().for_each(|&new| ctx.reply_bool(new));
+    let accepted = answers.iter().map(Answers::len).sum();
+    ctx.reply_array(accepted + usize::from(added.error.is_some()));
+    answers.into_iter().for_each(ctx.flag_replier(accepted));
     Ok(added.error.map_or(Ok(()), Err)?)
 }
 

@@ -27,7 +27,7 @@ pub fn exists_many(ctx: Ctx<'_>, args: &[Str]) -> Result<(), Error> {
     ctx.reply_array(items.len());
     match filter {
         Some(filter) => {
-            filter.contains_each(items.iter().map(Str::bytes), |found| ctx.reply_bool(found))
+            filter.contains_each(items.iter().map(Str::bytes), ctx.flag_replier(items.len()))
         }
         None => items.iter().for_each(|_| ctx.reply_bool(false)),
     }

@@ -7,7 +7,7 @@ use crate::filter::{Error, State};
 
 fn answers(filter: &mut Filter, items: &[Vec<u8>], limits: &Limits) -> (Vec<bool>, Option<Error>) {
     let mut answers = Vec::new();
-    let added = filter.add_each(slices(items), limits, |new| answers.push(new));
+    let added = filter.add_each(slices(items), limits, |new| answers.extend(new));
     assert_eq!(added.new, answers.iter().filter(|&&new| new).count() as u64);
     (answers, added.error)
 }
@@ -114,7 +114,7 @@ proptest! {
                 node.rebuild(spec(0.01, 30, 2), id, id, EPOCH, &Limits::NONE).unwrap();
             }
             let mut accepted = 0;
-            let added = primary.add_each(slices(&items), &Limits::new(max_bytes, &|_| true), |_| accepted += 1);
+            let added = primary.add_each(slices(&items), &Limits::new(max_bytes, &|_| true), |new| accepted += new.len());
             prop_assert_eq!(count_present(&primary, &items[..accepted]), accepted);
             if added.changed {
                 let limits = if added.ran_out { Limits::replaying(primary.layer_counts()) } else { Limits::NONE };

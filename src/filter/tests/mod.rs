@@ -36,7 +36,9 @@ fn add_all(filter: &mut Filter, items: &[Vec<u8>]) {
 
 fn count_present(filter: &Filter, items: &[Vec<u8>]) -> usize {
     let mut present = 0;
-    filter.contains_each(slices(items), |found| present += usize::from(found));
+    filter.contains_each(slices(items), |found| {
+        present += found.filter(|&yes| yes).count()
+    });
     present
 }
 
