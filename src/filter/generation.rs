@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::batch::Set;
+use super::batch::{BATCH, Set};
 use super::layer::{Hasher, Hashes, Layer};
 use super::limits::Room;
 use super::redisbloom::Origin;
@@ -121,13 +121,30 @@ impl Generation {
         )
     }
 
-    /// Adds up to `N` items in order, growing as `room` allows.
+    /// Whether the item was new; `None`, and nothing is done, if it might need another layer.
+    #[inline(always)]
+    pub fn add_in_place(&mut self, item: &[u8]) -> Option<bool> {
+        let hasher = self.hasher();
+        let (last, older) = self.layers.split_last_mut()?;
+        (last.free_places() > 0).then(|| {
+            hasher.with_hashes::<1, _>(
+                &[item],
+                #[inline(always)]
+                |hashes| {
+                    last.insert(hashes, unknown_to(older, hashes, Set::first(1)))
+                        .has(0)
+                },
+            )
+        })
+    }
+
+    /// Adds a batch of items in order, growing as `room` allows.
     ///
     /// With `overfill`, the items that find no room are still put into the last layer.
     #[inline(always)]
-    pub fn add<const N: usize>(&mut self, items: &[&[u8]], room: &Room, overfill: bool) -> Outcome {
+    pub fn add(&mut self, items: &[&[u8]], room: &Room, overfill: bool) -> Outcome {
         let all = Set::first(items.len());
-        self.hasher().with_hashes::<N, _>(
+        self.hasher().with_hashes::<BATCH, _>(
             items,
             #[inline(always)]
             |hashes| {
@@ -138,9 +155,9 @@ impl Generation {
     }
 
     #[inline(always)]
-    fn insert<const N: usize>(
+    fn insert(
         &mut self,
-        hashes: &Hashes<N>,
+        hashes: &Hashes<BATCH>,
         mut pending: Set,
         room: &Room,
         overfill: bool,
@@ -224,10 +241,10 @@ impl Generation {
 fn unknown_to<const N: usize>(layers: &[Layer], hashes: &Hashes<N>, mut items: Set) -> Set {
     // The newest layer is the largest, so it settles the most.
     for layer in layers.iter().rev() {
-        items = items.without(layer.find(hashes, items));
         if items.is_empty() {
             break;
         }
+        items = items.without(layer.find(hashes, items));
     }
     items
 }

@@ -38,8 +38,17 @@ impl Filter {
 
     #[inline(always)]
     pub fn add(&mut self, item: &[u8], limits: &Limits) -> Added {
+        if self.build.is_none()
+            && let Some(new) = self.current.add_in_place(item)
+        {
+            return Added {
+                new: new.into(),
+                changed: new,
+                ..Added::default()
+            };
+        }
         let mut added = Added::default();
-        self.add_batch::<1>(&[item], limits, &mut added);
+        self.add_batch(&[item], limits, &mut added);
         added
     }
 
@@ -52,7 +61,7 @@ impl Filter {
     ) -> Added {
         let mut added = Added::default();
         in_batches::<BATCH>(items, |batch| {
-            let (new, accepted) = self.add_batch::<BATCH>(batch, limits, &mut added);
+            let (new, accepted) = self.add_batch(batch, limits, &mut added);
             answer(Answers::new(new, accepted));
             added.error.is_none()
         });
@@ -60,15 +69,10 @@ impl Filter {
     }
 
     /// Returns the items that were new, and how many were accepted.
-    #[inline(always)]
-    fn add_batch<const N: usize>(
-        &mut self,
-        items: &[&[u8]],
-        limits: &Limits,
-        added: &mut Added,
-    ) -> (Set, usize) {
+    #[inline(never)]
+    fn add_batch(&mut self, items: &[&[u8]], limits: &Limits, added: &mut Added) -> (Set, usize) {
         let new_to_next = match self.build {
-            Some(_) => self.add_to_next::<N>(items, limits, added),
+            Some(_) => self.add_to_next(items, limits, added),
             None => None,
         };
         let was_lossy = self.current.lossy;
@@ -81,7 +85,7 @@ impl Filter {
         let overfill = new_to_next.is_some();
         let outcome = self
             .current
-            .add::<N>(items, &limits.room(0, bytes_of_next), overfill);
+            .add(items, &limits.room(0, bytes_of_next), overfill);
 
         let (mut new, mut accepted) = (outcome.new, items.len());
         if let Some(new_to_next) = new_to_next.filter(|_| was_lossy) {
@@ -104,17 +108,12 @@ impl Filter {
 
     /// Returns the items that were new to the next generation, if there is one that can still be sealed.
     #[inline(never)]
-    fn add_to_next<const N: usize>(
-        &mut self,
-        items: &[&[u8]],
-        limits: &Limits,
-        added: &mut Added,
-    ) -> Option<Set> {
+    fn add_to_next(&mut self, items: &[&[u8]], limits: &Limits, added: &mut Added) -> Option<Set> {
         let next = &mut self.build.as_mut()?.generation;
         if next.lossy {
             return None;
         }
-        let outcome = next.add::<N>(items, &limits.room(1, self.current.memory()), false);
+        let outcome = next.add(items, &limits.room(1, self.current.memory()), false);
         added.ran_out |= next.lossy;
         added.changed |= next.lossy || !outcome.new.is_empty();
         (!next.lossy).then_some(outcome.new)
