@@ -13,7 +13,7 @@ use crate::traffic::filter::{Adds, Floor, Lookups, holding, nearly_full, reset};
 const MILLION: u64 = 1_000_000;
 const LARGE: u64 = 100 * MILLION;
 const SIDES: [Side; 2] = [Side::Ours, Side::RedisBloom];
-const BATCHES: [u64; 2] = [64, 1000];
+const BATCHES: [u64; 3] = [1, 64, 1000];
 const SINGLES_PER_ROUND: u64 = 100_000;
 const IDS_PER_ROUND: u64 = 320_000;
 
@@ -29,13 +29,7 @@ pub fn rows() -> Vec<Row> {
     let large = shared(|| SIDES.map(|side| nearly_full(side, LARGE)));
     let grown = shared(|| SIDES.map(|side| holding(side, MILLION, None)));
 
-    let servers = reserved.clone();
-    let mut rows = vec![
-        Row::new("exists", "`BF.EXISTS`", move || {
-            lookups(&servers, MILLION, 1, 1.1, true)
-        }),
-        Row::new("add", "`BF.ADD`", || fresh_adds(Some(MILLION), 1, 1.1)),
-    ];
+    let mut rows = Vec::new();
     for (size, servers, members) in [
         ("1M", &reserved, MILLION),
         ("100M", &large, LARGE),
@@ -43,84 +37,84 @@ pub fn rows() -> Vec<Row> {
     ] {
         for batch in BATCHES {
             let servers = servers.clone();
-            rows.push(batch_row("MEXISTS", size, batch, move || {
-                lookups(&servers, members, batch, 3.0, size == "1M")
+            rows.push(row("EXISTS", size, batch, move || {
+                lookups(&servers, members, batch, size == "1M")
             }));
         }
     }
     for batch in BATCHES {
-        rows.push(batch_row("MADD", "1M", batch, move || {
-            fresh_adds(Some(MILLION), batch, 3.0)
+        rows.push(row("ADD", "1M", batch, move || {
+            let mut field = fresh_adds(Some(MILLION), batch);
+            field.rivals.push(floor(batch));
+            field
         }));
     }
-    for (batch, first) in BATCHES.into_iter().zip([10 * LARGE, 20 * LARGE]) {
+    for (batch, first) in BATCHES.into_iter().zip([5 * LARGE, 10 * LARGE, 20 * LARGE]) {
         let servers = large.clone();
         let adds = move || Adds {
             first,
             batch,
             ..Adds::default()
         };
-        rows.push(batch_row("MADD", "100M", batch, move || {
-            versus(&servers, 3.0, |name, server| {
-                Contender::new(name, server, IDS_PER_ROUND, adds())
+        rows.push(row("ADD", "100M", batch, move || {
+            versus(&servers, batch, |name, server| {
+                Contender::new(name, server, ids_per_round(batch), adds())
             })
         }));
     }
     for batch in BATCHES {
-        rows.push(batch_row("MADD", "grown", batch, move || {
-            fresh_adds(None, batch, 3.0)
-        }));
+        rows.push(row("ADD", "grown", batch, move || fresh_adds(None, batch)));
     }
     rows.push(Row::new("lines", "`BF.ADDLINES`, 100,000 ids", lines));
     rows.into_iter().map(Row::with_redisbloom).collect()
 }
 
-fn batch_row(command: &str, size: &str, batch: u64, set_up: impl Fn() -> Field + 'static) -> Row {
-    let name = format!("{command}-{size}-{batch}").to_lowercase();
-    Row::new(name, format!("`BF.{command}`, {batch} ids, {size}"), set_up)
+fn row(verb: &str, size: &str, batch: u64, set_up: impl Fn() -> Field + 'static) -> Row {
+    let (name, operation) = match batch {
+        1 => (format!("{verb}-{size}"), format!("`BF.{verb}`, {size}")),
+        _ => (
+            format!("m{verb}-{size}-{batch}"),
+            format!("`BF.M{verb}`, {batch} ids, {size}"),
+        ),
+    };
+    Row::new(name.to_lowercase(), operation, set_up)
+}
+
+fn ids_per_round(batch: u64) -> u64 {
+    if batch > 1 {
+        IDS_PER_ROUND
+    } else {
+        SINGLES_PER_ROUND
+    }
 }
 
 fn versus(
     [ours, theirs]: &[Rc<Server>; 2],
-    target: f64,
+    batch: u64,
     enter: impl Fn(&'static str, &Rc<Server>) -> Contender,
 ) -> Field {
+    let target = if batch > 1 { 3.0 } else { 1.1 };
     Field {
         ours: enter("cacheguard", ours),
         rivals: vec![(enter("RedisBloom", theirs), Some(target))],
     }
 }
 
-fn lookups(
-    servers: &[Rc<Server>; 2],
-    members: u64,
-    batch: u64,
-    target: f64,
-    with_floor: bool,
-) -> Field {
-    let ids = if batch > 1 {
-        IDS_PER_ROUND
-    } else {
-        SINGLES_PER_ROUND
-    };
-    let mut field = versus(servers, target, |name, server| {
+fn lookups(servers: &[Rc<Server>; 2], members: u64, batch: u64, with_floor: bool) -> Field {
+    let ids = ids_per_round(batch);
+    let mut field = versus(servers, batch, |name, server| {
         Contender::new(name, server, ids, Lookups::new(members, batch))
     });
     if with_floor {
-        let name = if batch > 1 {
-            "`SMISMEMBER`, no key"
-        } else {
-            "`SISMEMBER`, no key"
-        };
-        let floor = Contender::new(
-            name,
-            &Side::Plain.start(),
-            ids,
-            Floor(Lookups::new(members, batch)),
-        );
-        field.rivals.push((floor, None));
+        field.rivals.push(floor(batch));
     }
     field
+}
+
+fn floor(batch: u64) -> (Contender, Option<f64>) {
+    let (server, traffic) = (Side::Plain.start(), Floor { batch });
+    let floor = Contender::new("`SREM`, no key", &server, ids_per_round(batch), traffic);
+    (floor, None)
 }
 
 /// Each round starts from an empty filter, and batches fill it with a million ids.
@@ -138,8 +132,8 @@ fn filling(
     Contender::new(name, server, ids, adds).before_round(move |admin| reset(admin, capacity))
 }
 
-fn fresh_adds(capacity: Option<u64>, batch: u64, target: f64) -> Field {
-    versus(&SIDES.map(Side::start), target, |name, server| {
+fn fresh_adds(capacity: Option<u64>, batch: u64) -> Field {
+    versus(&SIDES.map(Side::start), batch, |name, server| {
         filling(
             name,
             server,

@@ -61,16 +61,6 @@ impl Lookups {
         }
     }
 
-    fn ask(&self, [one, many]: [&str; 2], operation: u64, wire: &mut Wire) {
-        wire.command(
-            &[if self.batch > 1 { many } else { one }, FILTER],
-            self.batch,
-        );
-        for item in batch_of(operation, self.batch) {
-            wire.arg(&[Id::new(self.id(item)).bytes()]);
-        }
-    }
-
     fn id(&self, item: u64) -> u64 {
         let drawn = scatter(item, 2 * self.members);
         if drawn < self.members {
@@ -87,7 +77,15 @@ impl Traffic for Lookups {
     }
 
     fn request(&self, operation: u64, wire: &mut Wire) {
-        self.ask(["BF.EXISTS", "BF.MEXISTS"], operation, wire);
+        let command = if self.batch > 1 {
+            "BF.MEXISTS"
+        } else {
+            "BF.EXISTS"
+        };
+        wire.command(&[command, FILTER], self.batch);
+        for item in batch_of(operation, self.batch) {
+            wire.arg(&[Id::new(self.id(item)).bytes()]);
+        }
     }
 
     fn reply(&self, operation: u64, reply: &[u8], _: &mut Wire) -> Option<()> {
@@ -102,23 +100,26 @@ impl Traffic for Lookups {
     }
 }
 
-/// The same ids, asked of a set that does not exist: the server's own cost of reading them and of
-/// replying to each, which no filter can go below.
-pub struct Floor(pub Lookups);
+/// Ids to remove from a set that does not exist. The server reads them, looks at none and sends one
+/// short reply, so no command that takes as many arguments can cost less.
+pub struct Floor {
+    pub batch: u64,
+}
 
 impl Traffic for Floor {
     fn items(&self) -> u64 {
-        self.0.batch
+        self.batch
     }
 
     fn request(&self, operation: u64, wire: &mut Wire) {
-        self.0.ask(["SISMEMBER", "SMISMEMBER"], operation, wire);
+        wire.command(&["SREM", FILTER], self.batch);
+        for id in batch_of(operation, self.batch) {
+            wire.arg(&[Id::new(id).bytes()]);
+        }
     }
 
     fn reply(&self, _: u64, reply: &[u8], _: &mut Wire) -> Option<()> {
-        answers(reply, self.0.batch)?
-            .all(|present| !present)
-            .then_some(())
+        (reply == b":0\r\n").then_some(())
     }
 }
 
