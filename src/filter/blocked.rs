@@ -10,7 +10,7 @@ use super::batch::{Hash, Set};
 use super::kernel::prefetch;
 
 pub const WORDS: usize = 8;
-const BLOCK_BYTES: usize = 8 * WORDS;
+pub const BLOCK_BYTES: usize = 8 * WORDS;
 
 /// A layer up to this size is likely to be in the processor's cache already.
 const CACHED_BYTES: usize = 256 << 10;

@@ -1,13 +1,17 @@
 //! An open key that should hold a filter.
 
+use std::cell::Cell;
 use std::ffi::CStr;
 use std::ptr::NonNull;
 
 use super::ctx::Ctx;
 use super::filter_type::{self, OURS, REDISBLOOM};
 use super::key::{Key, KeyKind};
+use super::main_thread::MainThread;
 use super::string::Str;
-use crate::filter::Filter;
+use crate::filter::{Filter, Hint};
+
+static LAST_OPENED: MainThread<Cell<Option<Hint>>> = MainThread::new(Cell::new(None));
 
 /// What a key holds in place of a filter.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -32,12 +36,24 @@ impl<'a> FilterKey<'a> {
     fn new(ctx: Ctx<'a>, name: &'a Str, key: Key<'a>) -> Self {
         let ours = key.value(&OURS);
         let value = ours.or_else(|| key.value(&REDISBLOOM));
+        let filter = value.map(NonNull::cast::<Filter>);
+        // SAFETY: the value of a key that is open.
+        LAST_OPENED.set(filter.and_then(|filter| unsafe { filter.as_ref() }.hint()));
         Self {
             ctx,
             name,
             key,
-            filter: value.map(NonNull::cast),
+            filter,
             borrowed_type: ours != value,
+        }
+    }
+
+    /// Guesses that the next filter is the last one again, and fetches the item's block from memory
+    /// while the server looks for the key.
+    #[inline(always)]
+    pub fn anticipate(item: &[u8]) {
+        if let Some(hint) = LAST_OPENED.get() {
+            hint.prefetch(item);
         }
     }
 

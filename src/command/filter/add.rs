@@ -25,9 +25,11 @@ fn open<'a>(
 }
 
 pub fn add(ctx: Ctx<'_>, args: &[Str], echo: Echo<'_>) -> Result<(), Error> {
+    let item = args[1].bytes();
+    FilterKey::anticipate(item);
     let mut key = open(ctx, &args[0], || Some(defaults()))?;
     let filter = key.filter()?;
-    let added = with_limits(ctx, |limits| filter.add(args[1].bytes(), limits));
+    let added = with_limits(ctx, |limits| filter.add(item, limits));
     effects::added(ctx, key, added, Payload::Items(&args[1..], Some(echo)));
     added.error.map_or(Ok(()), Err)?;
     ctx.reply_bool(added.new > 0);
