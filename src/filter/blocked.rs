@@ -56,13 +56,23 @@ impl Blocked {
         ((u64::from(round) * self.blocks + block) as usize, pattern)
     }
 
+    /// Works out where `items` go, and starts to fetch their blocks.
     #[inline(always)]
-    fn prefetch<const N: usize>(self, blocks: &[Block], hashes: &[Hash; N], items: Set, round: u8) {
-        if N > 1 && size_of_val(blocks) > CACHED_BYTES {
-            for item in items {
-                prefetch(&blocks[self.place(hashes[item], round).0][0]);
+    fn fetch<const N: usize>(
+        self,
+        blocks: &[Block],
+        hashes: &[Hash; N],
+        items: Set,
+        round: u8,
+    ) -> [(usize, u64); N] {
+        let mut places = [(0, 0); N];
+        for item in items {
+            places[item] = self.place(hashes[item], round);
+            if N > 1 {
+                prefetch(blocks.as_ptr().wrapping_add(places[item].0).cast());
             }
         }
+        places
     }
 
     /// Those of `items` that the layer holds.
@@ -84,11 +94,19 @@ impl Blocked {
         items: Set,
         round: u8,
     ) -> Set {
-        self.prefetch(blocks, hashes, items, round);
         let mut passed = Set::default();
-        for item in items {
-            let (index, pattern) = self.place(hashes[item], round);
-            passed.insert_if(item, covers(&blocks[index], pattern));
+        let mut test = |item, (index, pattern): (usize, u64)| {
+            passed.insert_if(item, covers(&blocks[index], pattern))
+        };
+        if N > 1 && size_of_val(blocks) > CACHED_BYTES {
+            let places = self.fetch(blocks, hashes, items, round);
+            for item in items {
+                test(item, places[item]);
+            }
+        } else {
+            for item in items {
+                test(item, self.place(hashes[item], round));
+            }
         }
         passed
     }
@@ -112,13 +130,12 @@ impl Blocked {
         items: Set,
         round: u8,
     ) -> Set {
-        self.prefetch(blocks, hashes, items, round);
+        let places = self.fetch(blocks, hashes, items, round);
         let mut new = Set::default();
         for item in items {
-            let (index, pattern) = self.place(hashes[item], round);
-            let marked = with_bits(&blocks[index], pattern);
+            let (index, pattern) = places[item];
             // A store that changes nothing would still copy a page during a fork.
-            if marked != blocks[index] {
+            if let Some(marked) = with_bits(blocks[index], pattern) {
                 blocks[index] = marked;
                 new.insert_if(item, true);
             }
@@ -141,13 +158,17 @@ fn covers(block: &Block, pattern: u64) -> bool {
     lacking == 0
 }
 
-/// Makes a copy, because the compiler vectorizes that and not a change in place.
+/// `None` if the block has them all. The compiler vectorizes this form, and few others.
 #[inline(always)]
-fn with_bits(block: &Block, pattern: u64) -> Block {
-    let mut marked = [0; BLOCK_BYTES];
-    for (word, bytes) in marked.as_chunks_mut().0.iter_mut().enumerate() {
-        let old = u64::from_le_bytes(block.as_chunks().0[word]);
-        *bytes = (old | mask(pattern, word)).to_le_bytes();
+fn with_bits(block: Block, pattern: u64) -> Option<Block> {
+    let old: [u64; WORDS] = bytemuck::cast(block);
+    let marked: [u64; WORDS] = std::array::from_fn(
+        #[inline(always)]
+        |word| old[word] | mask(pattern, word).to_le(),
+    );
+    let mut added = 0;
+    for word in 0..WORDS {
+        added |= marked[word] ^ old[word];
     }
-    marked
+    (added != 0).then_some(bytemuck::cast(marked))
 }
