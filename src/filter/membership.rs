@@ -36,20 +36,22 @@ impl Filter {
         });
     }
 
+    /// [`Self::add`] where no limit can matter; otherwise `None`, and nothing is done.
     #[inline(always)]
-    pub fn add(&mut self, item: &[u8], limits: &Limits) -> Added {
-        if self.build.is_none()
-            && let Some(new) = self.current.add_in_place(item)
-        {
-            return Added {
-                new: new.into(),
-                changed: new,
-                ..Added::default()
-            };
+    pub fn add_in_place(&mut self, item: &[u8]) -> Option<Added> {
+        if self.build.is_some() {
+            return None;
         }
-        let mut added = Added::default();
-        self.add_batch(&[item], limits, &mut added);
-        added
+        self.current.add_in_place(item).map(|new| Added {
+            new: new.into(),
+            changed: new,
+            ..Added::default()
+        })
+    }
+
+    pub fn add(&mut self, item: &[u8], limits: &Limits) -> Added {
+        self.add_in_place(item)
+            .unwrap_or_else(|| self.add_each([item].into_iter(), limits, |_| {}))
     }
 
     /// Adds items in turn and tells `answer` which were new, until one is refused.

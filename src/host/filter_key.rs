@@ -111,20 +111,24 @@ impl<'a> FilterKey<'a> {
 
     /// Makes the filter ours if it was not, closes the key and announces the change.
     #[inline(always)]
-    pub fn changed(mut self, event: &CStr) {
-        if self.borrowed_type {
-            self.take_over();
-        }
-        self.key.announce(self.ctx, self.name, event);
+    pub fn changed(self, event: &CStr) {
+        let (ctx, name) = (self.ctx, self.name);
+        let key = if self.borrowed_type {
+            self.take_over()
+        } else {
+            self.key
+        };
+        key.announce(ctx, name, event);
     }
 
     #[cold]
-    fn take_over(&mut self) {
+    fn take_over(mut self) -> Key<'a> {
         let expiry = self.key.expires_at();
         if let Ok(filter) = self.filter().map(Filter::take) {
             self.store(filter);
             self.key.set_expiry(expiry);
         }
+        self.key
     }
 }
 

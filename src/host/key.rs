@@ -188,7 +188,7 @@ impl<'a> Key<'a> {
     }
 
     /// Closes a written key, and tells `WATCH`, client tracking and keyspace subscribers of it.
-    #[inline]
+    #[inline(always)]
     pub fn announce(self, ctx: Ctx<'_>, name: &Str, event: &CStr) {
         // Closed first, since a subscriber may use the key.
         options::signalling(ctx, || drop(self));

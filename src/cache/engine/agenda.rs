@@ -71,16 +71,15 @@ impl Engine {
     /// When [`Self::advance`] next has work; `None` on an idle server.
     pub fn next_due(&self) -> Option<Millis> {
         let agenda = &self.agenda;
+        if !self.to_revisit.is_empty() {
+            return Some(0);
+        }
         let task = agenda.tasks.first().map(|(due, _)| *due);
-        let revisit = (!self.to_revisit.is_empty()).then_some(0);
-        let dues = [
-            task,
-            revisit,
-            agenda.book_at,
-            agenda.rate_allows_at,
-            agenda.tidy_at,
-        ];
-        dues.into_iter().flatten().min()
+        let dues = [task, agenda.book_at, agenda.rate_allows_at, agenda.tidy_at];
+        let earliest = dues.iter().fold(Millis::MAX, |earliest, due| {
+            due.unwrap_or(earliest).min(earliest)
+        });
+        (earliest < Millis::MAX).then_some(earliest)
     }
 
     /// Does all that is due. Touches no key, so it is safe while writes are paused.

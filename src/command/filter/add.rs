@@ -29,8 +29,19 @@ pub fn add(ctx: Ctx<'_>, args: &[Str], echo: Echo<'_>) -> Result<(), Error> {
     FilterKey::anticipate(item);
     let mut key = open(ctx, &args[0], || Some(defaults()))?;
     let filter = key.filter()?;
-    let added = with_limits(ctx, |limits| filter.add(item, limits));
+    let Some(added) = filter.add_in_place(item) else {
+        return add_within_limits(ctx, key, args);
+    };
     effects::added(ctx, key, added, Payload::Items(&args[1..], Some(echo)));
+    ctx.reply_bool(added.new > 0);
+    Ok(())
+}
+
+#[cold]
+fn add_within_limits(ctx: Ctx<'_>, mut key: FilterKey<'_>, args: &[Str]) -> Result<(), Error> {
+    let filter = key.filter()?;
+    let added = with_limits(ctx, |limits| filter.add(args[1].bytes(), limits));
+    effects::added(ctx, key, added, Payload::Items(&args[1..], None));
     added.error.map_or(Ok(()), Err)?;
     ctx.reply_bool(added.new > 0);
     Ok(())
