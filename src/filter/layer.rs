@@ -53,6 +53,10 @@ impl Hasher {
             }
             hashes.classic = &theirs;
         }
+        if N == 1 {
+            // One item does not repay the switch.
+            return work(&hashes);
+        }
         vectorized(
             #[inline(always)]
             || work(&hashes),
