@@ -6,7 +6,7 @@ use super::batch::{BATCH, Set};
 use super::layer::{Hasher, Hashes, Layer};
 use super::limits::Room;
 use super::redisbloom::Origin;
-use super::{Error, ErrorRate, Expansion, Relocate, Spec, sizing};
+use super::{Error, ErrorRate, Expansion, Item, Relocate, Spec, sizing};
 
 /// Bounds the cost of a lookup. Only a filter with an expansion of 1 gets near it.
 pub const MAX_LAYERS: usize = 2048;
@@ -110,11 +110,20 @@ impl Generation {
         }
     }
 
-    /// Those of up to `N` items that it holds.
     #[inline(always)]
-    pub fn find<const N: usize>(&self, items: &[&[u8]]) -> Set {
+    pub fn contains(&self, item: Item<'_>) -> bool {
+        self.hasher().with_hash(
+            item,
+            #[inline(always)]
+            |hashes| unknown_to(&self.layers, hashes, Set::first(1)).is_empty(),
+        )
+    }
+
+    /// Those of a batch that it holds.
+    #[inline(always)]
+    pub fn find(&self, items: &[&[u8]]) -> Set {
         let all = Set::first(items.len());
-        self.hasher().with_hashes::<N, _>(
+        self.hasher().with_hashes(
             items,
             #[inline(always)]
             |hashes| all.without(unknown_to(&self.layers, hashes, all)),
@@ -123,12 +132,12 @@ impl Generation {
 
     /// Whether the item was new; `None`, and nothing is done, if it might need another layer.
     #[inline(always)]
-    pub fn add_in_place(&mut self, item: &[u8]) -> Option<bool> {
+    pub fn add_in_place(&mut self, item: Item<'_>) -> Option<bool> {
         let hasher = self.hasher();
         let (last, older) = self.layers.split_last_mut()?;
         (last.free_places() > 0).then(|| {
-            hasher.with_hashes::<1, _>(
-                &[item],
+            hasher.with_hash(
+                item,
                 #[inline(always)]
                 |hashes| {
                     last.insert(hashes, unknown_to(older, hashes, Set::first(1)))
@@ -144,7 +153,7 @@ impl Generation {
     #[inline(always)]
     pub fn add(&mut self, items: &[&[u8]], room: &Room, overfill: bool) -> Outcome {
         let all = Set::first(items.len());
-        self.hasher().with_hashes::<BATCH, _>(
+        self.hasher().with_hashes(
             items,
             #[inline(always)]
             |hashes| {

@@ -1,11 +1,11 @@
 //! One run of bits with a fixed capacity, in either layout.
 
-use super::batch::{Hash, Set};
+use super::batch::{BATCH, Hash, Set};
 use super::bits::Bits;
 use super::blocked::{self, Blocked};
 use super::classic::{self, Classic};
 use super::kernel::vectorized;
-use super::{Error, MAX_BYTES, sizing};
+use super::{Error, Item, MAX_BYTES, sizing};
 
 /// Keeps every sum of counts and capacities far from overflow.
 const MAX_ITEMS: u64 = 1 << 48;
@@ -30,14 +30,20 @@ pub struct Hasher {
 }
 
 impl Hasher {
-    /// Hashes up to `N` items for `work`, which must be inlined to get the wider vectors.
+    /// One item does not repay the switch to wider vectors.
     #[inline(always)]
-    pub fn with_hashes<const N: usize, T>(
-        self,
-        items: &[&[u8]],
-        work: impl FnOnce(&Hashes<N>) -> T,
-    ) -> T {
-        let mut ours = [Hash::default(); N];
+    pub fn with_hash<T>(self, item: Item<'_>, work: impl FnOnce(&Hashes<1>) -> T) -> T {
+        let theirs = self.imported.then(|| classic::hash(item.bytes));
+        work(&Hashes {
+            blocked: &[item.hash(self.seed)],
+            classic: theirs.as_slice(),
+        })
+    }
+
+    /// Hashes a batch for `work`, which must be inlined to get the wider vectors.
+    #[inline(always)]
+    pub fn with_hashes<T>(self, items: &[&[u8]], work: impl FnOnce(&Hashes<BATCH>) -> T) -> T {
+        let mut ours = [Hash::default(); BATCH];
         for (hash, item) in ours.iter_mut().zip(items) {
             *hash = blocked::hash(item, self.seed);
         }
@@ -47,15 +53,11 @@ impl Hasher {
             classic: &[],
         };
         if self.imported {
-            theirs = [Hash::default(); N];
+            theirs = [Hash::default(); BATCH];
             for (hash, item) in theirs.iter_mut().zip(items) {
                 *hash = classic::hash(item);
             }
             hashes.classic = &theirs;
-        }
-        if N == 1 {
-            // One item does not repay the switch.
-            return work(&hashes);
         }
         vectorized(
             #[inline(always)]

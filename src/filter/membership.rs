@@ -1,7 +1,7 @@
 //! Adding items to a filter and looking them up.
 
 use super::batch::{Answers, BATCH, Set, in_batches};
-use super::{Error, Filter, Limits};
+use super::{Error, Filter, Item, Limits};
 
 /// What a run of adds did.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -18,9 +18,9 @@ pub struct Added {
 }
 
 impl Filter {
-    #[inline]
-    pub fn contains(&self, item: &[u8]) -> bool {
-        self.current.find::<1>(&[item]).has(0)
+    #[inline(always)]
+    pub fn contains<'a>(&self, item: impl Into<Item<'a>>) -> bool {
+        self.current.contains(item.into())
     }
 
     /// Tells `answer`, a batch at a time, which items are present.
@@ -30,7 +30,7 @@ impl Filter {
         mut answer: impl FnMut(Answers),
     ) {
         in_batches::<BATCH>(items, |batch| {
-            let found = self.current.find::<BATCH>(batch);
+            let found = self.current.find(batch);
             answer(Answers::new(found, batch.len()));
             true
         });
@@ -38,7 +38,7 @@ impl Filter {
 
     /// [`Self::add`] where no limit can matter; otherwise `None`, and nothing is done.
     #[inline(always)]
-    pub fn add_in_place(&mut self, item: &[u8]) -> Option<Added> {
+    pub fn add_in_place(&mut self, item: Item<'_>) -> Option<Added> {
         if self.build.is_some() {
             return None;
         }
@@ -49,9 +49,11 @@ impl Filter {
         })
     }
 
-    pub fn add(&mut self, item: &[u8], limits: &Limits) -> Added {
+    #[inline]
+    pub fn add<'a>(&mut self, item: impl Into<Item<'a>>, limits: &Limits) -> Added {
+        let item = item.into();
         self.add_in_place(item)
-            .unwrap_or_else(|| self.add_each([item].into_iter(), limits, |_| {}))
+            .unwrap_or_else(|| self.add_each([item.bytes].into_iter(), limits, |_| {}))
     }
 
     /// Adds items in turn and tells `answer` which were new, until one is refused.

@@ -9,7 +9,7 @@ use super::filter_type::{self, OURS, REDISBLOOM};
 use super::key::{Key, KeyKind};
 use super::main_thread::MainThread;
 use super::string::Str;
-use crate::filter::{Filter, Hint};
+use crate::filter::{Filter, Hint, Item};
 
 static LAST_OPENED: MainThread<Cell<Option<Hint>>> = MainThread::new(Cell::new(None));
 
@@ -51,10 +51,8 @@ impl<'a> FilterKey<'a> {
     /// Guesses that the next filter is the last one again, and fetches the item's block from memory
     /// while the server looks for the key.
     #[inline(always)]
-    pub fn anticipate(item: &[u8]) {
-        if let Some(hint) = LAST_OPENED.get() {
-            hint.prefetch(item);
-        }
+    pub fn anticipate(item: &[u8]) -> Item<'_> {
+        Item::new(item, LAST_OPENED.get())
     }
 
     #[inline(always)]

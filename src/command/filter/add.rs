@@ -25,8 +25,7 @@ fn open<'a>(
 }
 
 pub fn add(ctx: Ctx<'_>, args: &[Str], echo: Echo<'_>) -> Result<(), Error> {
-    let item = args[1].bytes();
-    FilterKey::anticipate(item);
+    let item = FilterKey::anticipate(args[1].bytes());
     let mut key = open(ctx, &args[0], || Some(defaults()))?;
     let filter = key.filter()?;
     let Some(added) = filter.add_in_place(item) else {

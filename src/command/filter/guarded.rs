@@ -8,7 +8,7 @@ use crate::host::{self, Ctx, FilterKey, NoFilter, OwnedStr, Str};
 
 #[inline]
 pub fn judge(ctx: Ctx<'_>, filter: &Str, id: &[u8]) -> Verdict {
-    FilterKey::anticipate(id);
+    let id = FilterKey::anticipate(id);
     let (state, may_contain) = match FilterKey::consult(ctx, filter).filter() {
         Ok(filter) => match filter.state(host::trust_epoch()) {
             State::Sealed => (FilterState::Sealed, filter.contains(id)),
@@ -24,10 +24,10 @@ pub fn judge(ctx: Ctx<'_>, filter: &Str, id: &[u8]) -> Verdict {
 
 /// Adds the id if the filter exists. A filter that has no room for it opens.
 pub fn teach(ctx: Ctx<'_>, filter: &Str, id: &[u8]) {
-    FilterKey::anticipate(id);
+    let item = FilterKey::anticipate(id);
     let mut key = FilterKey::write(ctx, filter);
     let Ok(filter) = key.filter() else { return };
-    let added = with_limits(ctx, |limits| filter.add(id, limits));
+    let added = with_limits(ctx, |limits| filter.add(item, limits));
     if added.changed {
         let id = OwnedStr::new(id);
         effects::added(

@@ -15,8 +15,7 @@ fn filter_if_any<'a>(key: &'a mut FilterKey<'_>) -> Result<Option<&'a Filter>, N
 }
 
 pub fn exists(ctx: Ctx<'_>, args: &[Str]) -> Result<(), Error> {
-    let item = args[1].bytes();
-    FilterKey::anticipate(item);
+    let item = FilterKey::anticipate(args[1].bytes());
     let mut key = FilterKey::read(ctx, &args[0]);
     let filter = filter_if_any(&mut key)?;
     ctx.reply_bool(filter.is_some_and(|filter| filter.contains(item)));
