@@ -26,8 +26,15 @@ pub fn rows() -> Vec<Row> {
         Row::new("absent", "`CACHE.GETORLOCK`, absent", absent).with_redisbloom(),
         Row::new("fill", "miss, then fill", fill),
         Row::new("filtered-fill", "miss, filter, then fill", filtered_fill).with_redisbloom(),
+        Row::new("logged-fill", "miss, then fill, with an AOF", logged_fill),
         Row::new("batch", "`CACHE.MGETORLOCK`, 100 hits", batch),
         Row::new("large", "hit on a 1 MB value", large),
+        Row::new("string-short", "hit on a plain string, 100 B", || {
+            plain_strings(VALUE_BYTES)
+        }),
+        Row::new("string-long", "hit on a plain string, 1 kB", || {
+            plain_strings(1000)
+        }),
         Row::new("guards", "hit with 1,000 guards", guards),
         Row::new("foreign-get", "`GET` beside the module", || {
             foreign_get("no", Some(0.97))
@@ -73,17 +80,22 @@ fn string_hits(name: &'static str, batch: u64) -> Contender {
 }
 
 /// A hit never reaches the filter, so this needs no RedisBloom.
-fn lua_hits(name: &'static str) -> Contender {
+fn stocked_by_lua(bytes: usize) -> (Rc<Server>, Way) {
     let server = Side::Plain.start();
     let way = Way::lua(&server, lua::FILTER_THEN_LOCK);
     preload(
         &server,
         Store {
             way: way.clone(),
-            bytes: VALUE_BYTES,
+            bytes,
         },
         0..KEYS,
     );
+    (server, way)
+}
+
+fn lua_hits(name: &'static str) -> Contender {
+    let (server, way) = stocked_by_lua(VALUE_BYTES);
     hits(name, &server, way, 1)
 }
 
@@ -125,6 +137,33 @@ fn large() -> Field {
     Field {
         ours: hits("cacheguard", Side::Ours, Way::Cacheguard),
         rivals: vec![(hits("`GET`", Side::Plain, Way::Strings), None)],
+    }
+}
+
+/// What `SET` stored before the module came.
+fn plain_strings(bytes: usize) -> Field {
+    let (keys, batch) = (KEYS, 1);
+    let hits = |name, server: &Rc<Server>, way| {
+        Contender::new(
+            name,
+            server,
+            READS,
+            Hits {
+                way,
+                keys,
+                bytes,
+                batch,
+            },
+        )
+    };
+    let (lua_server, lua) = stocked_by_lua(bytes);
+    Field {
+        ours: hits(
+            "cacheguard",
+            &stocked(Side::Ours, Way::Strings, keys, bytes),
+            Way::Cacheguard,
+        ),
+        rivals: vec![(hits("Lua", &lua_server, lua), None)],
     }
 }
 
@@ -185,14 +224,27 @@ fn fills(name: &'static str, server: &Rc<Server>, way: Way) -> Contender {
 }
 
 fn fill() -> Field {
-    let [ours, theirs] = [Side::Ours, Side::Plain].map(Side::start);
+    fill_on([Side::Ours, Side::Plain].map(Side::start), Some(2.0))
+}
+
+/// Each change is encoded as it is for a replica. The disk is left to the kernel.
+fn logged_fill() -> Field {
+    let servers = [Side::Ours, Side::Plain].map(Side::start);
+    for server in &servers {
+        let settings = "appendfsync no auto-aof-rewrite-percentage 0 appendonly yes";
+        server
+            .client()
+            .run(("CONFIG SET", settings.split(' ').collect::<Vec<_>>()))
+            .ok();
+    }
+    fill_on(servers, None)
+}
+
+fn fill_on([ours, theirs]: [Rc<Server>; 2], target: Option<f64>) -> Field {
     ours.client().run(GUARD).ok();
     Field {
         ours: fills("cacheguard", &ours, Way::Cacheguard),
-        rivals: vec![(
-            fills("Lua", &theirs, Way::lua(&theirs, lua::LOCK)),
-            Some(2.0),
-        )],
+        rivals: vec![(fills("Lua", &theirs, Way::lua(&theirs, lua::LOCK)), target)],
     }
 }
 
