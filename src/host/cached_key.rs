@@ -26,6 +26,7 @@ pub fn forget_pointers() {
 #[derive(Clone, Copy)]
 enum Found {
     Entry(EntryBlock),
+    LongString,
     Other(KeyKind),
 }
 
@@ -46,6 +47,7 @@ fn look(key: &Key<'_>) -> (Found, u64) {
             entry.prefetch();
             Found::Entry(entry)
         }
+        None if key.holds_long_string() => Found::LongString,
         None => Found::Other(key.kind()),
     };
     (found, DEPARTURES.get())
@@ -117,7 +119,7 @@ impl<'a> CachedKey<'a> {
         match self.found() {
             Found::Entry(entry) => entry.held(),
             Found::Other(KeyKind::Missing) => Held::Missing,
-            Found::Other(KeyKind::String) => Held::Plain,
+            Found::LongString | Found::Other(KeyKind::String) => Held::Plain,
             Found::Other(KeyKind::Other) => Held::Foreign,
         }
     }
@@ -127,7 +129,8 @@ impl<'a> CachedKey<'a> {
     pub fn with_value<T>(&self, read: impl FnOnce(&[u8]) -> T) -> Option<T> {
         match self.found() {
             Found::Entry(entry) => Some(read(entry.value())),
-            Found::Other(KeyKind::String) => self.ctx.with_string(self.name, read),
+            Found::LongString => Key::consult(self.ctx, self.name).long_string().map(read),
+            Found::Other(KeyKind::String) => self.ctx.call_on_key(c"get", self.name, read),
             Found::Other(_) => None,
         }
     }
@@ -165,7 +168,7 @@ impl<'a> CachedKey<'a> {
             (Write::Retime(life), _) => {
                 let kind = match self.found() {
                     Found::Entry(entry) => entry.header().kind,
-                    Found::Other(_) => Kind::Value,
+                    _ => Kind::Value,
                 };
                 let Some(value) = self.with_value(OwnedStr::new) else {
                     return self.delete();

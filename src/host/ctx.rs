@@ -215,12 +215,6 @@ impl Ctx<'_> {
         u64::from_le_bytes(bytes)
     }
 
-    /// Reads a plain string through `GET`. Direct access would turn a small string into the larger
-    /// raw encoding for good.
-    pub(super) fn with_string<T>(self, key: &Str, read: impl FnOnce(&[u8]) -> T) -> Option<T> {
-        self.call_on_key(c"get", key, read)
-    }
-
     /// Runs a command that takes one key and replies with a string.
     pub(super) fn call_on_key<T>(
         self,
@@ -273,6 +267,10 @@ pub fn status(ok: bool) -> c_int {
 
 pub fn number_str(number: u64) -> OwnedStr {
     OwnedStr::new(itoa::Buffer::new().format(number).as_bytes())
+}
+
+pub fn is_valkey() -> bool {
+    valkey_must_obey().is_some()
 }
 
 type MustObey = unsafe extern "C" fn(*mut RedisModuleCtx) -> c_int;

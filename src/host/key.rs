@@ -7,10 +7,16 @@ use std::sync::atomic::{AtomicPtr, Ordering};
 
 use redis_module::raw::{self, RedisModuleKey, RedisModuleType, RedisModuleTypeMethods};
 
-use super::ctx::{Ctx, is_ok};
+use super::ctx::{Ctx, is_ok, is_valkey};
 use super::options;
 use super::string::Str;
 use crate::cache::time::{Millis, NEVER};
+
+/// The server keeps no longer string inside its object. Direct access to one that is kept there would
+/// turn it into the larger raw encoding for good.
+fn longest_embedded() -> usize {
+    if is_valkey() { 128 } else { 64 }
+}
 
 pub struct DataType(AtomicPtr<RedisModuleType>);
 
@@ -108,6 +114,24 @@ impl<'a> Key<'a> {
             raw::REDISMODULE_KEYTYPE_STRING => KeyKind::String,
             _ => KeyKind::Other,
         }
+    }
+
+    /// Whether this is a string that [`Self::long_string`] can read.
+    #[inline]
+    pub(super) fn holds_long_string(&self) -> bool {
+        // SAFETY: an open key or null.
+        self.kind() == KeyKind::String
+            && unsafe { api!(RedisModule_ValueLength(self.raw)) } > longest_embedded()
+    }
+
+    #[inline]
+    pub(super) fn long_string(&self) -> Option<&[u8]> {
+        let (mode, mut length) = (raw::REDISMODULE_READ as c_int, 0);
+        // SAFETY: an open string, whose bytes stay while the key is open and unchanged.
+        self.holds_long_string().then(|| unsafe {
+            let bytes = api!(RedisModule_StringDMA(self.raw, &mut length, mode));
+            std::slice::from_raw_parts(bytes.cast(), length)
+        })
     }
 
     /// The value, if it is of this type.

@@ -5,7 +5,10 @@ use crate::support::*;
 #[test]
 fn a_plain_string_is_a_hit_and_stays_as_it_is() {
     let (_server, mut client) = start(&["* EARLY 99 TTL 1d"]);
-    for value in ["12345", "short", "", &"long".repeat(100)] {
+    // Each server keeps strings up to some length in a compact form, which a careless read undoes.
+    let of_each_length = (0..200).map(|length| "x".repeat(length));
+    for value in of_each_length.chain(["12345".into()]) {
+        let value = &*value;
         client.run(("SET k", value, "EX", 60)).ok();
         let describe = ["OBJECT ENCODING k", "PEXPIRETIME k", "MEMORY USAGE k"];
         let before = client.pipeline(describe);
