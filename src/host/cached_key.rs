@@ -38,7 +38,7 @@ pub struct CachedKey<'a> {
     open_for_writing: Cell<Option<Key<'a>>>,
 }
 
-#[inline]
+#[inline(always)]
 fn look(key: &Key<'_>) -> (Found, u64) {
     let found = match key.value(&ENTRY) {
         Some(value) => {
@@ -54,7 +54,7 @@ fn look(key: &Key<'_>) -> (Found, u64) {
 }
 
 impl<'a> CachedKey<'a> {
-    #[inline]
+    #[inline(always)]
     fn new(ctx: Ctx<'a>, name: &'a Str, key: &Key<'a>) -> Self {
         Self {
             ctx,
@@ -65,7 +65,7 @@ impl<'a> CachedKey<'a> {
     }
 
     /// Counts as a keyspace hit or miss.
-    #[inline]
+    #[inline(always)]
     pub fn read(ctx: Ctx<'a>, name: &'a Str) -> Self {
         Self::new(ctx, name, &Key::read(ctx, name))
     }

@@ -117,7 +117,6 @@ impl<'a> Key<'a> {
     }
 
     /// Whether this is a string that [`Self::long_string`] can read.
-    #[inline]
     pub(super) fn holds_long_string(&self) -> bool {
         // SAFETY: an open key or null.
         self.kind() == KeyKind::String

@@ -48,7 +48,7 @@ impl Need {
 
 impl Engine {
     /// Leases granted with the same `batch` count as one load for each guard.
-    #[inline]
+    #[inline(always)]
     pub fn read(
         &mut self,
         slot: &mut impl Slot,
@@ -98,7 +98,7 @@ impl Engine {
     }
 
     /// Hits never consult the filter, so eviction would take it for idle.
-    #[inline]
+    #[inline(always)]
     fn keep_filter_warm(
         &mut self,
         slot: &mut impl Slot,

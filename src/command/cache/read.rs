@@ -17,9 +17,8 @@ fn plain_request(ctx: Ctx<'_>) -> Request {
     }
 }
 
-pub fn get_or_lock(ctx: Ctx<'_>, args: &[Str]) -> Result<(), Error> {
-    let mut request = plain_request(ctx);
-    let mut options = options(&args[1..], &["WAIT", "LEASE", "FORCE", "NESTED"]);
+fn read_options(request: &mut Request, args: &[Str]) -> Result<(), Error> {
+    let mut options = options(args, &["WAIT", "LEASE", "FORCE", "NESTED"]);
     while let Some(name) = options.next_name()? {
         match name {
             "WAIT" => request.wait = options.value()?.duration(0, HOUR)?,
@@ -27,6 +26,14 @@ pub fn get_or_lock(ctx: Ctx<'_>, args: &[Str]) -> Result<(), Error> {
             "FORCE" => request.force = true,
             _ => request.nested = true,
         }
+    }
+    Ok(())
+}
+
+pub fn get_or_lock(ctx: Ctx<'_>, args: &[Str]) -> Result<(), Error> {
+    let mut request = plain_request(ctx);
+    if args.len() > 1 {
+        read_options(&mut request, &args[1..])?;
     }
     let mut slot = KeySlot::for_reading(ctx, &args[0]);
     let (at, now) = (slot.at(), host::now());

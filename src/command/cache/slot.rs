@@ -31,7 +31,7 @@ impl<'a> KeySlot<'a> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn for_reading(ctx: Ctx<'a>, name: &'a Str) -> Self {
         Self::new(ctx, name, CachedKey::read(ctx, name))
     }
@@ -56,7 +56,7 @@ impl<'a> KeySlot<'a> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn reply(&self, reply: Reply) {
         let send = |value: &[u8]| self.ctx.reply_decision(reply, Some(value));
         if !reply.status.has_value() {
