@@ -31,12 +31,12 @@ impl<'a> Echo<'a> {
     #[inline]
     pub fn replicate_with<const N: usize>(self, stand_ins: [(usize, &Str); N]) {
         let pairs = stand_ins.map(|(position, string)| (&self.argv[position], string));
-        // SAFETY: each string is back with its owner before any other code runs. The server copies
-        // the list and retains what is in it.
         let exchange = || {
-            pairs
-                .iter()
-                .for_each(|(own, lent)| unsafe { own.swap(lent) })
+            for (own, lent) in pairs {
+                // SAFETY: each string is back with its owner before any other code runs. The server
+                // copies the list and retains what is in it.
+                unsafe { own.swap(lent) }
+            }
         };
         exchange();
         self.ctx.replicate_verbatim();

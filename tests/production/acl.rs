@@ -1,7 +1,7 @@
 //! Users who may do only some things, to only some keys.
 
 use crate::aof::{self, with_aof};
-use crate::command_table::{ADMIN, call_on, internal, reads, writes};
+use crate::command_table::{ADMIN, PHRASE, call_on, internal, reads, writes};
 use crate::history::History;
 use crate::support::*;
 
@@ -164,7 +164,8 @@ fn a_client_cannot_replay_the_internal_commands() {
     let server = with_aof(patient()).start();
     let mut client = server.client();
     History::new(&server, 40).play(500);
-    let recorded = aof::latest_calls(&server);
+    let mut recorded = aof::latest_calls(&server);
+    recorded.insert(PHRASE.into(), vec![PHRASE.into()]);
     let before = Contents::of(&server);
     let internal = internal(&mut client);
     assert!(internal.contains("cache.apply"));

@@ -11,6 +11,8 @@ const FILTER_READS: &str = "exists mexists card info scandump debug state";
 const FILTER_WRITES: &str = "reserve add madd insert loadchunk addlines rebuild seal unseal";
 pub const ADMIN: [&str; 2] = ["cache.guard", "cache.unguard"];
 pub const KEYLESS: [&str; 4] = ["cache.guards", "cache.stats", "cache.nulls", "cache.room"];
+/// The one internal command that is never replicated.
+pub const PHRASE: &str = "cache.phrase";
 
 fn with_filter_commands(cache: &str, filter: &str) -> Vec<String> {
     let both = |name| [format!("bf.{name}"), format!("cache.bf{name}")];
@@ -76,7 +78,7 @@ fn every_command_declares_its_keys_at_fixed_positions() {
         let description = describe(&mut client, &command);
         assert_eq!(command.matches('.').count(), 1, "{command}");
         assert!(!description.flags.contains("movablekeys"), "{command}");
-        if ADMIN.contains(&&*command) || KEYLESS.contains(&&*command) {
+        if ADMIN.contains(&&*command) || KEYLESS.contains(&&*command) || command == PHRASE {
             assert_eq!(description.keys, [0; 3], "{command}");
             continue;
         }

@@ -20,5 +20,6 @@ mod persistence;
 mod promises_page;
 mod replication;
 mod resharding;
+mod shortcuts;
 mod slots;
 mod support;

@@ -151,6 +151,30 @@ fn a_dead_loader_is_replaced_at_the_lapse_by_the_oldest_waiter() {
     assert_eq!(crowd.count(Status::Hit), 2);
 }
 
+/// More loads than the engine keeps unbooked, of which every other one ends in time.
+#[test]
+fn among_twenty_thousand_loads_each_lease_lapses_at_its_own_instant() {
+    let mut node = node(&["* GRACE 100ms"]);
+    for number in 0..20_000 {
+        let (key, lease) = (format!("k:{number}"), Some(1 + number / 2 * 7 % 50));
+        let request = Request {
+            lease,
+            ..waiting(0, 0)
+        };
+        let token = ask(&mut node, &key, request).unwrap().token().unwrap();
+        if number % 2 == 0 {
+            assert_eq!(node.fill(&key, token, Some(b"row")), Ok(true));
+        }
+    }
+    for elapsed in 1..=150 {
+        node.tick();
+        assert_eq!(node.stat("lapsed_leases"), 200 * elapsed.min(50));
+        assert_eq!(node.stat("tokens"), 200 * (150 - elapsed).min(50));
+    }
+    node.pass(2 * SECOND);
+    assert!(node.is_idle());
+}
+
 #[test]
 fn thirty_second_queries_under_a_five_second_lease_stay_within_maxloads() {
     let mut crowd = Crowd::new(&["k:* MAXLOADS 20 LEASE 5s"], 30 * SECOND);

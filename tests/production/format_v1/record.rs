@@ -15,6 +15,13 @@ pub const GUARDS: [&str; 3] = [
      STALE 1h LEASE 1500ms GRACE 2d MAXLOADS 50 RATE 1000 COOLDOWN 250ms VERIFY 10 PLAINGET yes",
 ];
 
+pub fn header(kind: u8, life: [i64; 3]) -> Vec<u8> {
+    let instants = life
+        .iter()
+        .flat_map(|it| it.to_le_bytes().into_iter().take(6));
+    [1, kind].into_iter().chain(instants).collect()
+}
+
 /// No command gives a life of more than ten years, so these are written from `docs/formats.md`.
 fn add_entries(client: &mut Client) {
     client.all(&["CACHE.PUT model v"]);
@@ -22,11 +29,7 @@ fn add_entries(client: &mut Client) {
     client.all(&["DEL model"]);
     let life = [FAR - 2 * DAY, FAR - DAY, FAR];
     let mut add = |key: &[u8], kind: u8, life: [i64; 3], value: &[u8]| {
-        let instants = life
-            .iter()
-            .flat_map(|it| it.to_le_bytes().into_iter().take(6));
-        let header = [1, kind].into_iter().chain(instants).collect();
-        let fields = vec![Field::Bytes(header), Field::Bytes(value.into())];
+        let fields = vec![Field::Bytes(header(kind, life)), Field::Bytes(value.into())];
         let dump = signed(Payload { type_id, fields }.body());
         client.run(("RESTORE", key, FAR, dump, "ABSTTL")).ok();
     };

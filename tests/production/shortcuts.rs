@@ -1,0 +1,100 @@
+//! The two ways in which the module spares the server work: encoded replies, and echoed commands.
+
+use cacheguard_harness::module_path;
+
+use crate::aof;
+use crate::support::*;
+
+const COMPLAINT: &str = "cannot reuse encoded replies";
+
+#[test]
+fn replies_are_encoded_ahead_however_the_module_is_loaded() {
+    let running = Server::with().without_module().start();
+    let load = ("MODULE LOAD", module_path().to_str().unwrap());
+    running.client().run(load).ok();
+    let replica = Server::with().replica_of(&running).start();
+    let node = Server::with().cluster_node().start();
+    for server in [&running, &replica, &node] {
+        assert!(server.client().knows("cache.phrase"));
+        assert!(!server.log().contains(COMPLAINT));
+    }
+}
+
+/// The ids run through every pattern of eight answers, and the lengths through every remainder.
+#[test]
+fn a_batch_answers_as_single_calls_do_in_each_protocol() {
+    let server = Server::start();
+    let bits = (0..=u8::MAX).flat_map(|byte| (0..8).map(move |bit| byte >> bit & 1 == 1));
+    let ids: Vec<_> = bits.map(|yes| if yes { "in" } else { "out" }).collect();
+    server
+        .client()
+        .all(&["BF.RESERVE f 1e-15 10", "BF.ADD f in"]);
+    for mut client in [server.client(), server.client3()] {
+        let singles = client.pipeline(ids.iter().map(|id| ("BF.EXISTS f", id)));
+        assert_ne!(singles[0], singles[8]);
+        for start in (0..140).map(|length| ids.len() - 1 - length).chain([0]) {
+            let batch = client.run(("BF.MEXISTS f", &ids[start..])).array();
+            assert_eq!(batch, singles[start..], "from {start}");
+        }
+    }
+}
+
+#[test]
+fn a_script_gets_a_batch_in_the_protocol_that_it_chose() {
+    let server = Server::start();
+    let script = "
+        redis.setresp(tonumber(ARGV[1]))
+        local answers = redis.call('BF.MADD', ARGV[2], 1, 1, 2, 3, 3, 3, 4, 5, 5, 6)
+        for at, answer in ipairs(answers) do answers[at] = tostring(answer) end
+        return table.concat(answers, ' ')";
+    for (mut client, key) in [(server.client(), "a"), (server.client3(), "b")] {
+        let mut run = |protocol: u8| {
+            let filter = format!("{key}{protocol}");
+            client.run(("BF.RESERVE", &filter, 1e-15, 10)).ok();
+            client.run(("EVAL", script, 0, protocol, filter)).text()
+        };
+        let numbers = run(2);
+        assert_eq!(numbers, "1 0 1 1 0 0 1 1 0 1");
+        assert_eq!(run(3), numbers.replace('1', "true").replace('0', "false"));
+    }
+}
+
+#[test]
+fn a_batch_that_runs_out_of_room_ends_with_its_error() {
+    let server = Server::start();
+    for (key, mut client) in [("a", server.client()), ("b", server.client3())] {
+        client.all(&[&format!("BF.RESERVE {key} 1e-15 75 NONSCALING")]);
+        let ids: Vec<_> = (0..100).collect();
+        let answers = client.run(("BF.MADD", key, ids)).array();
+        assert_eq!(answers.len(), 76);
+        assert!(answers[..75].iter().all(|new| new.parse::<bool>()));
+        assert!(answers[75].error().contains("full"));
+        client.all(&["PING"]);
+    }
+}
+
+#[test]
+fn an_echoed_command_is_logged_as_it_came_and_replicated_without_its_token() {
+    let options = aof::with_aof(patient()).config("slowlog-log-slower-than 0");
+    let server = options.start();
+    let mut client = server.client();
+    for (key, form) in [
+        ("a", "CACHE.SET $ tea"),
+        ("b", "CACHE.SET $ tea EX 600"),
+        ("c", "CACHE.SETNULL $"),
+        ("d", "CACHE.SETNULL $ PX 600000"),
+    ] {
+        let token = client.ask(key).lock().to_string();
+        let fill = form.replace('$', &format!("{key} {token}"));
+        assert_eq!(client.run(&fill).int(), 1);
+        let logged = client.run("SLOWLOG GET 1").array()[0].array()[3].parse::<Vec<String>>();
+        assert_eq!(logged.join(" "), fill);
+
+        let sent = aof::calls(&aof::stream(&server)).pop().unwrap();
+        assert_eq!(sent[..2], [&b"CACHE.APPLYFILL"[..], key.as_bytes()]);
+        assert_eq!((sent[2].len(), sent.len()), (20, logged.len()));
+    }
+    let before = Contents::of(&server);
+    client.all(&["DEBUG LOADAOF"]);
+    assert_eq!(Contents::of(&server), before);
+}
