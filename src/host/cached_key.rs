@@ -7,7 +7,7 @@ use smallvec::SmallVec;
 
 use super::ctx::{Ctx, number_str};
 use super::entry_block::EntryBlock;
-use super::entry_effects::{Given, NO_VALUE};
+use super::entry_effects::Given;
 use super::entry_type::ENTRY;
 use super::key::{Key, KeyKind};
 use super::main_thread::MainThread;
@@ -156,16 +156,9 @@ impl<'a> CachedKey<'a> {
 
     pub fn write(&self, write: Write<'_>, expires_at: Millis, given: Given<'_>) {
         let copy;
-        let (header, value): (_, &Str) = match (write, given.value) {
-            (Write::Entry(header, value), Some(arg)) if std::ptr::eq(value, arg.bytes()) => {
-                (header, arg)
-            }
-            (Write::Entry(header, []), _) => (header, &NO_VALUE),
-            (Write::Entry(header, value), _) => {
-                copy = OwnedStr::new(value);
-                (header, &copy)
-            }
-            (Write::Retime(life), _) => {
+        let (header, value, given) = match write {
+            Write::Entry(header, value) => (header, value, given),
+            Write::Retime(life) => {
                 let kind = match self.found() {
                     Found::Entry(entry) => entry.header().kind,
                     _ => Kind::Value,
@@ -174,11 +167,11 @@ impl<'a> CachedKey<'a> {
                     return self.delete();
                 };
                 copy = value;
-                (Header { kind, life }, &copy)
+                (Header { kind, life }, copy.bytes(), Given::Value(&copy))
             }
         };
         // Whatever the key held is outdated, so if the new entry cannot be had, nothing stays.
-        if !self.apply(header, value.bytes(), expires_at) {
+        if !self.apply(header, value, expires_at) {
             return self.delete();
         }
         given.replicate(self.ctx, self.name, (header, value), expires_at);

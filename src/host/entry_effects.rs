@@ -4,7 +4,8 @@ use std::ffi::CStr;
 
 use super::ctx::{Ctx, number_str};
 use super::echo::Echo;
-use super::string::{Constant, OwnedStr, Str, constant};
+use super::reused::Reused;
+use super::string::{OwnedStr, Str};
 use crate::cache::entry::{Header, Kind};
 use crate::cache::time::Millis;
 
@@ -12,30 +13,34 @@ use crate::cache::time::Millis;
 pub const APPLY: &CStr = c"CACHE.APPLY";
 
 /// A fill as the client sent it, with the header in its token's place.
-static APPLY_FILL: Constant = constant(|| OwnedStr::new(b"CACHE.APPLYFILL"));
+const APPLY_FILL: &[u8] = b"CACHE.APPLYFILL";
 const TOKEN_POSITION: usize = 2;
 
-static EMPTY_HEADER: Constant = constant(|| OwnedStr::new(&Header::empty().encode()));
-pub static NO_VALUE: Constant = constant(|| OwnedStr::new(b""));
-
-/// What the running command has that a write can be replicated with, to spare copies.
-#[derive(Clone, Copy, Default)]
-pub struct Given<'a> {
-    /// The argument that holds the value to store.
-    pub value: Option<&'a Str>,
-    /// The command itself, if it is `CACHE.SET` or `CACHE.SETNULL`.
-    pub fill: Option<Echo<'a>>,
+/// The server's strings that are at hand to replicate a write with.
+#[derive(Clone, Copy)]
+pub enum Given<'a> {
+    Nothing,
+    Value(&'a Str),
+    Set { value: &'a Str, call: Echo<'a> },
+    SetNull { call: Echo<'a> },
 }
 
 impl<'a> Given<'a> {
-    /// The fill that has asked for exactly this entry.
-    fn fill_for(self, header: Header, value: &Str, expires_at: Millis) -> Option<Echo<'a>> {
-        let same_row = match self.value {
-            Some(given) => header.kind == Kind::Value && std::ptr::eq(given, value),
-            None => header.kind == Kind::Null,
-        };
-        self.fill
-            .filter(|_| same_row && expires_at == header.life.stale_until)
+    #[inline]
+    pub fn value(self) -> Option<&'a Str> {
+        match self {
+            Self::Value(value) | Self::Set { value, .. } => Some(value),
+            Self::Nothing | Self::SetNull { .. } => None,
+        }
+    }
+
+    /// The call, if it is a fill that has asked for an entry of this kind and value.
+    fn fill_for(self, kind: Kind, stored: &[u8]) -> Option<Echo<'a>> {
+        match (self, kind) {
+            (Self::Set { value, call }, Kind::Value) if is(value, stored) => Some(call),
+            (Self::SetNull { call }, Kind::Null) => Some(call),
+            _ => None,
+        }
     }
 
     #[inline]
@@ -43,16 +48,43 @@ impl<'a> Given<'a> {
         self,
         ctx: Ctx<'_>,
         key: &Str,
-        (header, value): (Header, &Str),
+        (header, value): (Header, &[u8]),
         expires_at: Millis,
     ) {
         if header.kind == Kind::Empty {
-            return ctx.replicate(APPLY, &[key, &EMPTY_HEADER, value, &number_str(expires_at)]);
+            return replicate_empty(ctx, key, expires_at);
         }
         let encoded = OwnedStr::new(&header.encode());
-        match self.fill_for(header, value, expires_at) {
-            Some(fill) => fill.replicate_with([(0, &APPLY_FILL), (TOKEN_POSITION, &encoded)]),
-            None => ctx.replicate(APPLY, &[key, &encoded, value, &number_str(expires_at)]),
+        if let Some(call) = self.fill_for(header.kind, value)
+            && expires_at == header.life.stale_until
+        {
+            static NAME: Reused = Reused::new();
+            let name = NAME.constant(APPLY_FILL);
+            return call.replicate_with([(0, &name), (TOKEN_POSITION, &encoded)]);
         }
+        let copy;
+        let value = match self.value() {
+            Some(given) if is(given, value) => given,
+            _ => {
+                copy = OwnedStr::new(value);
+                &copy
+            }
+        };
+        ctx.replicate(APPLY, &[key, &encoded, value, &number_str(expires_at)]);
     }
+}
+
+/// The very same bytes, not just equal ones.
+fn is(arg: &Str, bytes: &[u8]) -> bool {
+    std::ptr::eq(arg.bytes(), bytes)
+}
+
+/// Every lease on a missing key comes this way.
+fn replicate_empty(ctx: Ctx<'_>, key: &Str, expires_at: Millis) {
+    static HEADER: Reused = Reused::new();
+    static VALUE: Reused = Reused::new();
+    static EXPIRY: Reused = Reused::new();
+    let header = HEADER.constant(&Header::empty().encode());
+    let expiry = EXPIRY.holding(itoa::Buffer::new().format(expires_at).as_bytes());
+    ctx.replicate(APPLY, &[key, &header, &VALUE.constant(&[]), &expiry]);
 }

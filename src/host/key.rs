@@ -12,8 +12,8 @@ use super::options;
 use super::string::Str;
 use crate::cache::time::{Millis, NEVER};
 
-/// The server keeps no longer string inside its object. Direct access to one that is kept there would
-/// turn it into the larger raw encoding for good.
+/// Up to this length, a string may be kept inside its object. Direct access would turn such a one into
+/// the larger raw encoding for good.
 fn longest_embedded() -> usize {
     if is_valkey() { 128 } else { 64 }
 }

@@ -86,7 +86,7 @@ fn load(ctx: Ctx<'_>, args: &[Str]) -> Result<(), String> {
     if !phrase::record_all(ctx) {
         log(
             Level::Notice,
-            "this server cannot reuse encoded replies, so batches will be slower",
+            "this server cannot reuse encoded replies, so replies will take longer",
         );
     }
     // Last, since a module that has set a timer must not fail to load.

@@ -47,6 +47,7 @@ mod phrase;
 mod plain_get;
 pub mod registry;
 mod reply;
+mod reused;
 mod string;
 mod timer;
 
@@ -60,4 +61,5 @@ pub use filter_key::{FilterKey, NoFilter};
 pub use guard_store::replicate_guard;
 pub use key::Key;
 pub use node::{Busy, change_guards, clustered, now, trust_epoch, unique_id, with_engine};
-pub use string::{Constant, OwnedStr, Str, constant};
+pub use reused::Reused;
+pub use string::{OwnedStr, Str};

@@ -25,7 +25,7 @@ pub enum Phrase {
     Flags { bits: u8, resp3: bool },
 }
 
-/// Never freed, and never parsed: the server would cut it down to its first reply.
+/// Never freed, and never parsed, since parsing would cut it down to its first reply.
 #[derive(Clone, Copy)]
 struct Recording(NonNull<RedisModuleCallReply>);
 

@@ -1,13 +1,10 @@
 //! The server's strings, read as bytes.
 
-use std::cell::{Cell, LazyCell};
+use std::cell::Cell;
 use std::ops::Deref;
 use std::ptr::{self, NonNull};
-use std::rc::Rc;
 
 use redis_module::raw::RedisModuleString;
-
-use super::main_thread::MainThread;
 
 /// Only ever seen by reference, so a command's `argv` is a `&[Str]` as it stands.
 #[repr(transparent)]
@@ -48,7 +45,7 @@ impl Str {
     }
 
     /// # Safety
-    /// The two are swapped back before either is read or freed.
+    /// The two are swapped back before our code reads or frees either.
     #[inline]
     pub(super) unsafe fn swap(&self, other: &Self) {
         self.0.set(other.0.replace(self.0.get()));
@@ -58,13 +55,6 @@ impl Str {
 #[repr(transparent)]
 pub struct OwnedStr(Str);
 
-/// A string that is made once, when first needed.
-pub type Constant = MainThread<LazyCell<OwnedStr>>;
-
-pub const fn constant(make: fn() -> OwnedStr) -> Constant {
-    MainThread::new(LazyCell::new(make))
-}
-
 impl OwnedStr {
     pub fn new(bytes: &[u8]) -> Self {
         // SAFETY: the server copies the bytes, and aborts rather than return null.
@@ -73,17 +63,6 @@ impl OwnedStr {
             let string = api!(RedisModule_CreateString(ptr::null_mut(), start, length));
             Self(Str(NonNull::new_unchecked(string).into()))
         }
-    }
-
-    /// For a name that is likely to be the same as last time, such as a guard's filter.
-    pub fn remembered(bytes: &[u8]) -> Rc<Self> {
-        static LAST: MainThread<Cell<Option<Rc<OwnedStr>>>> = MainThread::new(Cell::new(None));
-        // Bounds what stays behind; a hash tag can be as long as a key.
-        const LONGEST: usize = 1024;
-        let last = LAST.take().filter(|last| last.bytes() == bytes);
-        let string = last.unwrap_or_else(|| Rc::new(Self::new(bytes)));
-        LAST.set((bytes.len() <= LONGEST).then(|| string.clone()));
-        string
     }
 
     /// # Safety

@@ -98,3 +98,23 @@ fn an_echoed_command_is_logged_as_it_came_and_replicated_without_its_token() {
     client.all(&["DEBUG LOADAOF"]);
     assert_eq!(Contents::of(&server), before);
 }
+
+/// The module's reused strings are renewed on the way, while the server still holds the old ones.
+#[test]
+fn a_long_script_reaches_the_replica_whole() {
+    let server = patient().module_args("guard k:* FILTER taught").start();
+    let replica = server.replica();
+    let script = "
+        for id = 1, 70000 do
+            local key = 'k:' .. id
+            redis.call('CACHE.SET', key, redis.call('CACHE.GETORLOCK', key)[3], id)
+            redis.call('BF.ADD', 'added', id)
+        end
+        return redis.call('DBSIZE')";
+    let mut client = server.client();
+    client.all(&["BF.RESERVE taught 0.0001 70000"]);
+    assert_eq!(client.run(("EVAL", script, 0)).int(), 70_002);
+    replica.sync_with(&server);
+    let digest = |server: &Server| server.client().run("DEBUG DIGEST");
+    assert_eq!(digest(&replica), digest(&server));
+}

@@ -22,15 +22,15 @@ pub fn apply(ctx: Ctx<'_>, args: &[Str]) -> Result<(), Error> {
     store(ctx, &args[0], (header, value), expires_at)
 }
 
-/// The client's `EX` or `PX` comes along, but the header has the deadlines that it led to.
+/// The client's options come along, but the header has all that they led to.
 pub fn apply_fill(ctx: Ctx<'_>, args: &[Str]) -> Result<(), Error> {
     if !ctx.is_replayed() {
         return Err(Error::Internal);
     }
     let header = Header::decode(args[1].bytes(), &[])?;
     let value = match (header.kind, &args[2..]) {
-        (Kind::Value, [value] | [value, _, _]) => value.bytes(),
-        (Kind::Null, [] | [_, _]) => &[],
+        (Kind::Value, [value, ..]) => value.bytes(),
+        (Kind::Null, _) => &[],
         _ => return Err(Error::Arity("cache.applyfill")),
     };
     store(ctx, &args[0], (header, value), header.life.stale_until)

@@ -7,7 +7,7 @@ use crate::cache::guard::hashed_part;
 use crate::cache::time::Millis;
 use crate::cache::{FilterState, Held, KeyRef, ListEpoch, Reply, Slot, Verdict, Write};
 use crate::command::filter::guarded;
-use crate::host::{self, CachedKey, Ctx, Given, Key, Level, OwnedStr, Str};
+use crate::host::{self, CachedKey, Ctx, Given, Key, Level, OwnedStr, Reused, Str};
 use crate::syntax::Quoted;
 
 pub struct KeySlot<'a> {
@@ -26,7 +26,7 @@ impl<'a> KeySlot<'a> {
             ctx,
             name,
             key,
-            given: Given::default(),
+            given: Given::Nothing,
             room: Cell::new(None),
         }
     }
@@ -70,9 +70,10 @@ impl<'a> KeySlot<'a> {
 
     /// `None` for a filter that need not live on this node, which some servers would find anyway.
     fn reachable(&self, filter: &[u8]) -> Option<Rc<OwnedStr>> {
+        static LAST_FILTER: Reused = Reused::new();
         let beside_key =
             !host::clustered() || hashed_part(filter) == hashed_part(self.name.bytes());
-        beside_key.then(|| OwnedStr::remembered(filter))
+        beside_key.then(|| LAST_FILTER.holding(filter))
     }
 }
 

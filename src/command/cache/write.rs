@@ -48,11 +48,11 @@ fn on_slot<'a, T>(
     })?)
 }
 
-fn fill(ctx: Ctx<'_>, args: &[Str], value: Option<&Str>, echo: Echo<'_>) -> Result<(), Error> {
-    let rest = &args[2 + usize::from(value.is_some())..];
+fn fill(ctx: Ctx<'_>, args: &[Str], given: Given<'_>) -> Result<(), Error> {
+    let row = given.value().map(Str::bytes);
+    let rest = &args[2 + usize::from(row.is_some())..];
     let (token, ttl) = (token(&args[1])?, ttl(rest)?);
-    let (row, fill) = (value.map(Str::bytes), Some(echo));
-    let slot = KeySlot::to_store(ctx, &args[0], Given { value, fill });
+    let slot = KeySlot::to_store(ctx, &args[0], given);
     let stored = on_slot(slot, |engine, slot, at, now| {
         engine.fill(slot, at, token, Fill { row, ttl }, now)
     })??;
@@ -60,12 +60,13 @@ fn fill(ctx: Ctx<'_>, args: &[Str], value: Option<&Str>, echo: Echo<'_>) -> Resu
     Ok(())
 }
 
-pub fn set(ctx: Ctx<'_>, args: &[Str], echo: Echo<'_>) -> Result<(), Error> {
-    fill(ctx, args, Some(&args[2]), echo)
+pub fn set(ctx: Ctx<'_>, args: &[Str], call: Echo<'_>) -> Result<(), Error> {
+    let value = &args[2];
+    fill(ctx, args, Given::Set { value, call })
 }
 
-pub fn set_null(ctx: Ctx<'_>, args: &[Str], echo: Echo<'_>) -> Result<(), Error> {
-    fill(ctx, args, None, echo)
+pub fn set_null(ctx: Ctx<'_>, args: &[Str], call: Echo<'_>) -> Result<(), Error> {
+    fill(ctx, args, Given::SetNull { call })
 }
 
 pub fn unlock(ctx: Ctx<'_>, args: &[Str]) -> Result<(), Error> {
@@ -99,8 +100,7 @@ pub fn invalidate(ctx: Ctx<'_>, args: &[Str]) -> Result<(), Error> {
 
 pub fn put(ctx: Ctx<'_>, args: &[Str]) -> Result<(), Error> {
     let (row, ttl) = (Some(args[1].bytes()), ttl(&args[2..])?);
-    let (value, fill) = (Some(&args[1]), None);
-    let slot = KeySlot::to_store(ctx, &args[0], Given { value, fill });
+    let slot = KeySlot::to_store(ctx, &args[0], Given::Value(&args[1]));
     on_slot(slot, |engine, slot, at, now| {
         engine.put(slot, at, Fill { row, ttl }, now)
     })??;

@@ -19,7 +19,7 @@ use super::values;
 use crate::command::Error;
 use crate::filter::{Added, Filter, Limits, Lines, Spec};
 use crate::host::filter_type::APPLY;
-use crate::host::{self, Constant, Ctx, Echo, FilterKey, OwnedStr, Str, constant, number_str};
+use crate::host::{self, Ctx, Echo, FilterKey, OwnedStr, Reused, Str, number_str};
 use crate::syntax::Value;
 
 pub const RESERVED: &CStr = c"bf.reserve";
@@ -44,11 +44,13 @@ pub fn added(ctx: Ctx<'_>, mut key: FilterKey<'_>, added: Added, payload: Payloa
     if !added.changed {
         return;
     }
-    static MADD: Constant = constant(|| OwnedStr::new(b"CACHE.BFMADD"));
+    static MADD: Reused = Reused::new();
     let name = key.name();
     match payload {
         _ if added.ran_out => replicate_shortage(ctx, &mut key, payload),
-        Payload::Items(_, Some(echo)) => echo.replicate_with([(0, &MADD)]),
+        Payload::Items(_, Some(echo)) => {
+            echo.replicate_with([(0, &MADD.constant(b"CACHE.BFMADD"))])
+        }
         Payload::Items(items, None) => replicate(ctx, c"CACHE.BFMADD", name, &[], items),
         Payload::Text(text) => ctx.replicate(c"CACHE.BFADDLINES", &[name, text]),
     }
