@@ -69,6 +69,13 @@ impl Set {
     }
 }
 
+impl From<u16> for Set {
+    #[inline(always)]
+    fn from(bits: u16) -> Self {
+        Self(bits.into())
+    }
+}
+
 impl Iterator for Set {
     type Item = usize;
 

@@ -10,18 +10,33 @@ use super::batch::{Hash, Set};
 use super::kernel::prefetch;
 
 pub const WORDS: usize = 8;
-pub const BLOCK_BYTES: usize = 8 * WORDS;
+const BLOCK_BYTES: usize = 8 * WORDS;
 
 /// A layer up to this size is likely to be in the processor's cache already.
-const CACHED_BYTES: usize = 256 << 10;
+pub const CACHED_BYTES: usize = 256 << 10;
 
-type Block = [u8; BLOCK_BYTES];
+pub type Block = [u8; BLOCK_BYTES];
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Blocked {
     pub rounds: u8,
     /// In each round.
     pub blocks: u64,
+}
+
+/// Where a layer is, or once was: it is only ever prefetched.
+#[derive(Clone, Copy)]
+pub struct Target {
+    pub layout: Blocked,
+    pub start: *const Block,
+}
+
+impl Target {
+    /// Starts to fetch the item's block of the first round.
+    #[inline(always)]
+    pub fn prefetch(self, hash: Hash) {
+        prefetch(self.start.wrapping_add(self.layout.place(hash, 0).0).cast());
+    }
 }
 
 /// The first word picks the block, the second its bits.
@@ -75,37 +90,37 @@ impl Blocked {
         places
     }
 
-    /// Those of `items` that the layer holds.
     #[inline(always)]
-    pub fn find<const N: usize>(self, bytes: &[u8], hashes: &[Hash; N], items: Set) -> Set {
-        let blocks = bytes.as_chunks().0;
-        let mut passed = self.pass(blocks, hashes, items, 0);
-        for round in 1..self.rounds {
-            passed = self.pass(blocks, hashes, passed, round);
-        }
-        passed
+    pub fn passes(self, blocks: &[Block], hash: Hash, round: u8) -> bool {
+        let (index, pattern) = self.place(hash, round);
+        covers(&blocks[index], pattern)
     }
 
+    /// Those of `items` that the layer holds. Meanwhile it fetches their blocks in the `next` layer.
     #[inline(always)]
-    fn pass<const N: usize>(
+    pub fn find<const N: usize>(
         self,
-        blocks: &[Block],
+        bytes: &[u8],
         hashes: &[Hash; N],
         items: Set,
-        round: u8,
+        next: Option<Target>,
     ) -> Set {
+        let blocks = bytes.as_chunks().0;
         let mut passed = Set::default();
-        let mut test = |item, (index, pattern): (usize, u64)| {
-            passed.insert_if(item, covers(&blocks[index], pattern))
-        };
-        if N > 1 && size_of_val(blocks) > CACHED_BYTES {
-            let places = self.fetch(blocks, hashes, items, round);
-            for item in items {
-                test(item, places[item]);
+        for item in items {
+            if let Some(next) = next {
+                next.prefetch(hashes[item]);
             }
-        } else {
-            for item in items {
-                test(item, self.place(hashes[item], round));
+            passed.insert_if(item, self.passes(blocks, hashes[item], 0));
+        }
+        for round in 1..self.rounds {
+            if passed.is_empty() {
+                break;
+            }
+            let places = self.fetch(blocks, hashes, passed, round);
+            for item in std::mem::take(&mut passed) {
+                let (index, pattern) = places[item];
+                passed.insert_if(item, covers(&blocks[index], pattern));
             }
         }
         passed

@@ -6,6 +6,7 @@ use super::batch::{BATCH, Set};
 use super::layer::{Hasher, Hashes, Layer};
 use super::limits::Room;
 use super::redisbloom::Origin;
+use super::search::unknown_to;
 use super::{Error, ErrorRate, Expansion, Item, Relocate, Spec, sizing};
 
 /// Bounds the cost of a lookup. Only a filter with an expansion of 1 gets near it.
@@ -187,7 +188,7 @@ impl Generation {
                 outcome.new = outcome.new.union(last.insert(hashes, fitting));
                 continue;
             }
-            pending = pending.without(last.find(hashes, pending));
+            pending = pending.without(last.find(hashes, pending, None));
             if pending.is_empty() {
                 break;
             }
@@ -243,17 +244,4 @@ impl Generation {
             layer.bits.relocate(mover);
         }
     }
-}
-
-/// Those of `items` that none of `layers` holds.
-#[inline(always)]
-fn unknown_to<const N: usize>(layers: &[Layer], hashes: &Hashes<N>, mut items: Set) -> Set {
-    // The newest layer is the largest, so it settles the most.
-    for layer in layers.iter().rev() {
-        if items.is_empty() {
-            break;
-        }
-        items = items.without(layer.find(hashes, items));
-    }
-    items
 }

@@ -2,9 +2,7 @@
 
 use super::Filter;
 use super::batch::Hash;
-use super::blocked::{self, Blocked};
-use super::kernel::prefetch;
-use super::layer::Layout;
+use super::blocked::{self, Target};
 
 #[derive(Clone, Copy)]
 pub struct Item<'a> {
@@ -17,9 +15,7 @@ pub struct Item<'a> {
 #[derive(Clone, Copy)]
 pub struct Hint {
     seed: u64,
-    layout: Blocked,
-    /// Only ever prefetched.
-    start: *const u8,
+    newest: Target,
 }
 
 impl<'a> Item<'a> {
@@ -28,8 +24,7 @@ impl<'a> Item<'a> {
         let mut hashed = None;
         if let Some(hint) = hint {
             let hash = blocked::hash(bytes, hint.seed);
-            let (block, _) = hint.layout.place(hash, 0);
-            prefetch(hint.start.wrapping_add(block * blocked::BLOCK_BYTES));
+            hint.newest.prefetch(hash);
             hashed = Some((hint.seed, hash));
         }
         Self { bytes, hashed }
@@ -53,14 +48,7 @@ impl<'a, T: AsRef<[u8]> + ?Sized> From<&'a T> for Item<'a> {
 impl Filter {
     #[inline(always)]
     pub fn hint(&self) -> Option<Hint> {
-        let newest = self.current.layers.last()?;
-        let Layout::Blocked(layout) = newest.layout else {
-            return None;
-        };
-        Some(Hint {
-            seed: self.current.seed,
-            layout,
-            start: newest.bits.bytes().as_ptr(),
-        })
+        let (seed, newest) = (self.current.seed, self.current.layers.last()?.target()?);
+        Some(Hint { seed, newest })
     }
 }

@@ -2,7 +2,7 @@
 
 use super::batch::{BATCH, Hash, Set};
 use super::bits::Bits;
-use super::blocked::{self, Blocked};
+use super::blocked::{self, Block, Blocked, Target};
 use super::classic::{self, Classic};
 use super::kernel::vectorized;
 use super::{Error, Item, MAX_BYTES, sizing};
@@ -117,6 +117,25 @@ impl Layer {
         }
     }
 
+    /// Its layout and blocks, if they are ours and likely to be in the processor's cache.
+    #[inline(always)]
+    pub fn small_blocks(&self) -> Option<(Blocked, &[Block])> {
+        let Layout::Blocked(layout) = self.layout else {
+            return None;
+        };
+        let bytes = self.bits.bytes();
+        (bytes.len() <= blocked::CACHED_BYTES).then_some((layout, bytes.as_chunks().0))
+    }
+
+    #[inline(always)]
+    pub fn target(&self) -> Option<Target> {
+        let Layout::Blocked(layout) = self.layout else {
+            return None;
+        };
+        let start = self.bits.bytes().as_ptr().cast();
+        Some(Target { layout, start })
+    }
+
     /// The length of its bits.
     pub fn bytes(&self) -> u64 {
         match self.layout {
@@ -140,11 +159,16 @@ impl Layer {
         }
     }
 
-    /// Those of `items` that the layer holds.
+    /// Those of `items` that the layer holds. `next` is the layer to be asked after it.
     #[inline(always)]
-    pub fn find<const N: usize>(&self, hashes: &Hashes<N>, items: Set) -> Set {
+    pub fn find<const N: usize>(
+        &self,
+        hashes: &Hashes<N>,
+        items: Set,
+        next: Option<Target>,
+    ) -> Set {
         match &self.layout {
-            Layout::Blocked(layout) => layout.find(self.bits.bytes(), hashes.blocked, items),
+            Layout::Blocked(layout) => layout.find(self.bits.bytes(), hashes.blocked, items, next),
             Layout::Classic(layout) => layout.find(&self.bits, hashes.classic, items),
         }
     }

@@ -24,6 +24,7 @@ mod limits;
 mod lines;
 mod membership;
 mod redisbloom;
+mod search;
 mod sizing;
 mod snapshot;
 mod spec;
