@@ -43,6 +43,25 @@ fn a_hint_from_another_filter_or_an_older_layer_changes_no_bit_and_no_answer() {
     assert_eq!(saved(&hinted), saved(&plain));
 }
 
+/// A batch sweeps the small layers, sixteen at a time, and a single lookup asks each in turn.
+#[test]
+fn a_batch_gets_the_answers_of_single_lookups_whatever_the_layers() {
+    for (rate, capacity, expansion, members) in [
+        (0.25, 50, 1, 3000),
+        (0.25, 10, 2, 600_000),
+        (1e-6, 100, 1, 2150),
+    ] {
+        let mut filter = filter(rate, capacity, expansion);
+        add_all(&mut filter, &ids(0..members));
+        assert!(filter.layers().count() >= 15);
+        let asked = [ids(0..2150), ids(members..members + 20_000)].concat();
+        let mut batched = Vec::new();
+        filter.contains_each(slices(&asked), |found| batched.extend(found));
+        let singly: Vec<_> = asked.iter().map(|id| filter.contains(id)).collect();
+        assert!(batched == singly && !batched[..2150].contains(&false));
+    }
+}
+
 #[test]
 fn a_refused_add_stops_the_run_and_opens_the_filter_for_good() {
     let mut filter = filter(1e-6, 3, 0);
