@@ -12,8 +12,10 @@ const MOST_USES: u32 = 1 << 16;
 /// Bounds what stays behind; a hash tag can be as long as a key.
 const LONGEST_KEPT: usize = 1024;
 
-/// The last string, and how often it has been handed out.
-pub struct Reused(MainThread<Cell<Option<(Rc<OwnedStr>, u32)>>>);
+/// A string, and how often it has been handed out.
+type Last = (Rc<OwnedStr>, u32);
+
+pub struct Reused(MainThread<Cell<Option<Last>>>);
 
 impl Reused {
     pub const fn new() -> Self {
