@@ -52,8 +52,11 @@ impl Filter {
     #[inline]
     pub fn add<'a>(&mut self, item: impl Into<Item<'a>>, limits: &Limits) -> Added {
         let item = item.into();
-        self.add_in_place(item)
-            .unwrap_or_else(|| self.add_each([item.bytes].into_iter(), limits, |_| {}))
+        self.add_in_place(item).unwrap_or_else(|| {
+            let mut added = Added::default();
+            self.add_batch(&[item.bytes], limits, &mut added);
+            added
+        })
     }
 
     /// Adds items in turn and tells `answer` which were new, until one is refused.
