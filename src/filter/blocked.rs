@@ -12,9 +12,6 @@ use super::kernel::prefetch;
 pub const WORDS: usize = 8;
 const BLOCK_BYTES: usize = 8 * WORDS;
 
-/// A layer up to this size is likely to be in the processor's cache already.
-pub const CACHED_BYTES: usize = 256 << 10;
-
 pub type Block = [u8; BLOCK_BYTES];
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]

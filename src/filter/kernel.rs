@@ -30,13 +30,11 @@ pub fn vectorized<T>(work: impl FnOnce() -> T) -> T {
         fn wide<T>(work: impl FnOnce() -> T) -> T {
             work()
         }
-        static HAS_FEATURES: std::sync::LazyLock<bool> = std::sync::LazyLock::new(|| {
-            is_x86_feature_detected!("avx2")
-                && is_x86_feature_detected!("bmi1")
-                && is_x86_feature_detected!("bmi2")
-                && is_x86_feature_detected!("popcnt")
-        });
-        if *HAS_FEATURES {
+        if is_x86_feature_detected!("avx2")
+            && is_x86_feature_detected!("bmi1")
+            && is_x86_feature_detected!("bmi2")
+            && is_x86_feature_detected!("popcnt")
+        {
             // SAFETY: the processor has the features that `wide` was compiled for.
             return unsafe { wide(work) };
         }

@@ -7,6 +7,9 @@ use super::classic::{self, Classic};
 use super::kernel::vectorized;
 use super::{Error, Item, MAX_BYTES, sizing};
 
+/// A layer up to this size is likely to be in the processor's cache already.
+const CACHED_BYTES: usize = 256 << 10;
+
 /// Keeps every sum of counts and capacities far from overflow.
 const MAX_ITEMS: u64 = 1 << 48;
 
@@ -124,7 +127,7 @@ impl Layer {
             return None;
         };
         let bytes = self.bits.bytes();
-        (bytes.len() <= blocked::CACHED_BYTES).then_some((layout, bytes.as_chunks().0))
+        (bytes.len() <= CACHED_BYTES).then_some((layout, bytes.as_chunks().0))
     }
 
     #[inline(always)]

@@ -47,8 +47,10 @@ fn look(key: &Key<'_>) -> (Found, u64) {
             entry.prefetch();
             Found::Entry(entry)
         }
-        None if key.holds_long_string() => Found::LongString,
-        None => Found::Other(key.kind()),
+        None => match key.kind() {
+            KeyKind::String if key.holds_long_string() => Found::LongString,
+            kind => Found::Other(kind),
+        },
     };
     (found, DEPARTURES.get())
 }
