@@ -119,19 +119,37 @@ fn batch() -> Field {
     }
 }
 
+/// As many reads in a round as there are keys.
+fn sized_hits(
+    name: &'static str,
+    server: &Rc<Server>,
+    way: Way,
+    keys: u64,
+    bytes: usize,
+) -> Contender {
+    let batch = 1;
+    Contender::new(
+        name,
+        server,
+        keys,
+        Hits {
+            way,
+            keys,
+            bytes,
+            batch,
+        },
+    )
+}
+
 fn large() -> Field {
     let (keys, bytes) = (100, 1_000_000);
     let hits = |name, side, way: Way| {
-        Contender::new(
+        sized_hits(
             name,
             &stocked(side, way.clone(), keys, bytes),
+            way,
             keys,
-            Hits {
-                way,
-                keys,
-                bytes,
-                batch: 1,
-            },
+            bytes,
         )
     };
     Field {
@@ -142,28 +160,11 @@ fn large() -> Field {
 
 /// What `SET` stored before the module came.
 fn plain_strings(bytes: usize) -> Field {
-    let (keys, batch) = (KEYS, 1);
-    let hits = |name, server: &Rc<Server>, way| {
-        Contender::new(
-            name,
-            server,
-            READS,
-            Hits {
-                way,
-                keys,
-                bytes,
-                batch,
-            },
-        )
-    };
-    let (lua_server, lua) = stocked_by_lua(bytes);
+    let (theirs, lua) = stocked_by_lua(bytes);
+    let ours = stocked(Side::Ours, Way::Strings, KEYS, bytes);
     Field {
-        ours: hits(
-            "cacheguard",
-            &stocked(Side::Ours, Way::Strings, keys, bytes),
-            Way::Cacheguard,
-        ),
-        rivals: vec![(hits("Lua", &lua_server, lua), None)],
+        ours: sized_hits("cacheguard", &ours, Way::Cacheguard, KEYS, bytes),
+        rivals: vec![(sized_hits("Lua", &theirs, lua, KEYS, bytes), None)],
     }
 }
 
