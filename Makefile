@@ -3,7 +3,7 @@
 # Defined by the caller or left to the scripts' defaults.
 export PORT IDS SERVERS TARGETS FUZZ_SECONDS PREFIX DESTDIR
 
-TESTED := -p cacheguard -p cacheguard-harness -p cacheguard-recipe -p cacheguard-soak
+TESTED := -p cacheguard -p cacheguard-harness -p cacheguard-ids -p cacheguard-recipe -p cacheguard-soak
 TOOL := scripts/with-redis.sh cargo run --release -p
 
 .PHONY: build run test test-servers test-clients test-monitoring lint \

@@ -48,7 +48,7 @@ check_loading() {
 notices() {
     local crate version
     cargo tree --locked -p cacheguard --edges normal,no-proc-macro --prefix none --no-dedupe --format '{p} {l}' |
-        sed 1d | sort -u | while read -r crate version licence; do
+        grep -v '^cacheguard' | sort -u | while read -r crate version licence; do
         printf '\n======== %s %s: %s\n\n' "$crate" "$version" "$licence"
         find "$cargo_home"/registry/src/*/"$crate-${version#v}" -maxdepth 1 -type f \
             \( -iname 'licen[cs]e*' -o -iname 'copying*' \) -exec cat {} +

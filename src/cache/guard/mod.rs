@@ -1,6 +1,5 @@
 //! Guards: which keys they cover, what they are set to, and what each has seen.
 
-mod id_rule;
 mod index;
 mod options;
 mod pattern;
@@ -9,7 +8,7 @@ mod trie;
 
 use std::collections::BTreeSet;
 
-pub use id_rule::IdRule;
+pub use cacheguard_ids::IdRule;
 pub use index::Match;
 pub use options::{Change, Options, Settings};
 pub use pattern::{Pattern, hashed_part};

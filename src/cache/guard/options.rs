@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use super::id_rule::IdRule;
+use super::IdRule;
 use super::pattern::{self, Pattern};
 use super::{Definition, GuardError};
 use crate::cache::rate::Rate;

@@ -1,7 +1,5 @@
 //! What an id must look like to be worth a query.
 
-use crate::syntax;
-
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum IdRule {
     Any,
@@ -22,6 +20,7 @@ impl IdRule {
         Self::NAMED[self as usize].0
     }
 
+    #[inline]
     pub fn allows(self, id: &[u8]) -> bool {
         match self {
             Self::Any => true,
@@ -32,8 +31,12 @@ impl IdRule {
     }
 }
 
+#[inline]
 fn is_uint(id: &[u8]) -> bool {
-    matches!(id, [b'0'] | [b'1'..=b'9', ..]) && syntax::parse::<u64>(id).is_some()
+    const LARGEST: &[u8] = b"18446744073709551615";
+    matches!(id, [b'0'] | [b'1'..=b'9', ..])
+        && id.iter().all(u8::is_ascii_digit)
+        && (id.len(), id) <= (LARGEST.len(), LARGEST)
 }
 
 fn is_uuid(id: &[u8]) -> bool {
