@@ -1,5 +1,6 @@
 //! What the first release stored, in `tests/fixtures/v1`, which every later build must open.
 
+mod echoed;
 mod record;
 
 use std::ops::Range;
@@ -124,12 +125,8 @@ fn assert_opens(options: Options) {
 }
 
 fn with_aof(name: &str) -> Options {
-    with_aof_of(fixture(name))
-}
-
-fn with_aof_of(contents: Vec<u8>) -> Options {
     aof::with_aof(Server::with())
-        .file("appendonlydir/v1.aof", contents)
+        .file("appendonlydir/v1.aof", fixture(name))
         .file(
             "appendonlydir/appendonly.aof.manifest",
             "file v1.aof seq 1 type i\n",
@@ -158,34 +155,6 @@ fn an_aof_of_version_1_opens() {
 #[test]
 fn a_rewritten_aof_of_version_1_opens() {
     assert_opens(with_aof("rewritten.aof"));
-}
-
-/// No fill gives a life of more than ten years, so these are written from `docs/formats.md`.
-#[test]
-fn the_fills_in_an_aof_of_version_1_open() {
-    let (value, null) = (
-        record::header(2, [DAY, FAR - DAY, FAR]),
-        record::header(1, [FAR; 3]),
-    );
-    let mut calls = redis::pipe();
-    for (key, header, rest) in [
-        ("value", &value, &["tea"][..]),
-        ("value-ex", &value, &["tea", "EX", "1"]),
-        ("null", &null, &[]),
-        ("null-px", &null, &["px", "1"]),
-    ] {
-        calls.add_command(("CACHE.APPLYFILL", key, header, rest).into_cmd());
-    }
-    let server = with_aof_of(calls.get_packed_pipeline()).start();
-    let mut client = server.client();
-    for key in ["value", "value-ex", "null", "null-px"] {
-        assert_eq!(client.run(("PEXPIRETIME", key)).int(), FAR, "{key}");
-        let held = client.run(("CACHE.GET", key)).triple();
-        match key.starts_with("value") {
-            true => held.has(Hit, "tea"),
-            false => held.is(Null),
-        };
-    }
 }
 
 #[test]

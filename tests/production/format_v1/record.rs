@@ -15,7 +15,7 @@ pub const GUARDS: [&str; 3] = [
      STALE 1h LEASE 1500ms GRACE 2d MAXLOADS 50 RATE 1000 COOLDOWN 250ms VERIFY 10 PLAINGET yes",
 ];
 
-pub fn header(kind: u8, life: [i64; 3]) -> Vec<u8> {
+fn header(kind: u8, life: [i64; 3]) -> Vec<u8> {
     let instants = life
         .iter()
         .flat_map(|it| it.to_le_bytes().into_iter().take(6));
@@ -93,7 +93,7 @@ fn add_filters(client: &mut Client) {
         .ok();
 }
 
-fn write(name: &str, contents: &[u8]) {
+pub fn write(name: &str, contents: &[u8]) {
     let mut file = fs::File::create_new(path(name)).expect("a fixture is never replaced");
     file.write_all(contents).unwrap();
 }
