@@ -179,14 +179,9 @@ fn a_server_can_leave_the_module_by_an_aof_of_commands() {
     });
 }
 
+#[cacheguard_needs::needs(redis_7_2)]
 #[test]
 fn from_redis_7_2_a_server_can_leave_the_module_by_a_snapshot() {
-    let version = Server::start()
-        .client()
-        .info("server")
-        .text("redis_version");
-    if !version.starts_with("7.0.") {
-        leave("", "", |client| client.run("SAVE").ok());
-        leave("appendonly yes", "appendonly yes", rewrite_the_aof);
-    }
+    leave("", "", |client| client.run("SAVE").ok());
+    leave("appendonly yes", "appendonly yes", rewrite_the_aof);
 }

@@ -1,36 +1,22 @@
-//! Living beside RedisBloom. The tests that load it do nothing unless `REDISBLOOM` names a build.
+//! Living beside another owner of `BF.*`: our stand-in, and RedisBloom if `REDISBLOOM` names a build.
 
-use cacheguard_harness::{Client, Server, Status, redisbloom_path};
+use cacheguard_harness::{Client, Server, Status};
+use cacheguard_needs::needs;
 
 use crate::support::*;
 
-/// A server with RedisBloom alone, if there is a build of it that this server loads.
-fn redisbloom() -> Option<Server> {
-    let alone = |_| {
-        Server::with()
-            .without_module()
-            .redisbloom_before()
-            .try_start()
-            .ok()
-    };
-    let server = redisbloom_path().and_then(alone);
-    if server.is_none() {
-        eprintln!("skipped: REDISBLOOM names no build that this server loads");
-    }
-    server
-}
-
-fn in_both_orders() -> Vec<(Server, Client)> {
-    if redisbloom().is_none() {
-        return Vec::new();
-    }
-    let after = Server::with()
-        .module_args("bf-aliases no")
-        .redisbloom_after();
-    let orders = [Server::with().redisbloom_before(), after];
-    orders
-        .map(|order| start_with(order.file("dump.rdb", SAMPLE_SNAPSHOT)))
-        .into()
+/// Each server has a filter of the other module's, named `theirs`.
+fn in_both_orders() -> [(Server, Client); 2] {
+    let second = Server::with().module_args("bf-aliases no");
+    let orders = [
+        Server::with().neighbour_before("bf"),
+        second.neighbour_after("bf"),
+    ];
+    orders.map(|order| {
+        let (server, mut client) = start_with(order);
+        assert_eq!(client.run("BF.ADD theirs x").int(), 1);
+        (server, client)
+    })
 }
 
 #[test]
@@ -95,16 +81,28 @@ fn a_replica_without_the_aliases_follows_a_primary_that_has_them() {
 }
 
 #[test]
-fn beside_redisbloom_each_module_keeps_its_own_filters() {
+fn each_module_keeps_its_own_filters() {
     for (server, mut client) in in_both_orders() {
         assert!(server.log().contains("CACHE.BF* only"));
-        client.run("BF.ADD theirs x");
         client.run("CACHE.BFADD ours x");
         client.run("DEBUG RELOAD").ok();
         assert_eq!(client.run("TYPE theirs").text(), "MBbloom--");
         assert_eq!(client.run("TYPE ours").text(), "cg-filter");
-        assert_eq!(client.run("BF.EXISTS grown user:7").int(), 1);
         assert_eq!(client.run("CACHE.BFEXISTS ours x").int(), 1);
+    }
+}
+
+#[needs(redisbloom)]
+#[test]
+fn beside_redisbloom_its_snapshot_is_left_to_it() {
+    let second = Server::with().module_args("bf-aliases no");
+    for order in [
+        Server::with().redisbloom_before(),
+        second.redisbloom_after(),
+    ] {
+        let (_server, mut client) = start_with(order.file("dump.rdb", SAMPLE_SNAPSHOT));
+        assert_eq!(client.run("BF.EXISTS grown user:7").int(), 1);
+        assert_error(client.run("CACHE.BFSEAL grown"), "belongs to RedisBloom");
     }
 }
 
@@ -112,22 +110,23 @@ fn beside_redisbloom_each_module_keeps_its_own_filters() {
 fn a_filter_of_redisblooms_gets_a_message_that_names_the_cause() {
     for (server, mut client) in in_both_orders() {
         for command in [
-            "CACHE.BFSEAL grown",
-            "CACHE.BFEXISTS grown user:7",
-            "CACHE.BFADD grown x",
+            "CACHE.BFSEAL theirs",
+            "CACHE.BFEXISTS theirs x",
+            "CACHE.BFADD theirs x",
         ] {
             assert_error(client.run(command), "belongs to RedisBloom");
         }
-        client.run("CACHE.GUARD k:* FILTER grown").ok();
+        client.run("CACHE.GUARD k:* FILTER theirs").ok();
         client
             .run("CACHE.GETORLOCK k:unheard-of")
             .triple()
             .is(Status::Lock);
         client.run("CACHE.INVALIDATE k:1").int();
-        assert!(server.log().contains("'grown' belongs to RedisBloom"));
+        assert!(server.log().contains("'theirs' belongs to RedisBloom"));
     }
 }
 
+#[needs(redisbloom)]
 #[test]
 fn a_copy_of_a_live_redisbloom_filter_answers_alike_and_takes_adds_alike() {
     let (members, more, probes) = (ids(0..3000), ids(3000..3020), ids(0..20_000));
@@ -138,36 +137,36 @@ fn a_copy_of_a_live_redisbloom_filter_answers_alike_and_takes_adds_alike() {
         "0.001 5000 NONSCALING",
         "0.1 130 EXPANSION 1",
     ];
-    for (_server, mut client) in in_both_orders().into_iter().take(1) {
-        let (_alone, mut alone) = start();
-        for shape in shapes {
-            client.run("DEL theirs ours");
-            client.run(format!("BF.RESERVE theirs {shape}")).ok();
-            client.run(("BF.MADD theirs", &members));
-            let dump = client.scan("BF.SCANDUMP", "theirs");
-            client.load("ours", &dump);
-            let payload = client.run("DUMP theirs");
-            alone
-                .run(("RESTORE theirs 0", payload.bytes(), "REPLACE"))
-                .ok();
-            assert_eq!(alone.run("DUMP theirs"), payload, "{shape}");
+    let (_server, mut client) = start_with(Server::with().redisbloom_before());
+    let (_alone, mut alone) = start();
+    for shape in shapes {
+        client.run("DEL theirs ours");
+        client.run(format!("BF.RESERVE theirs {shape}")).ok();
+        client.run(("BF.MADD theirs", &members));
+        let dump = client.scan("BF.SCANDUMP", "theirs");
+        client.load("ours", &dump);
+        let payload = client.run("DUMP theirs");
+        alone
+            .run(("RESTORE theirs 0", payload.bytes(), "REPLACE"))
+            .ok();
+        assert_eq!(alone.run("DUMP theirs"), payload, "{shape}");
 
-            let added = client.run(("BF.MADD theirs", &more));
-            let answers = client.run(("BF.MEXISTS theirs", &probes));
-            for (node, key) in [(&mut client, "ours"), (&mut alone, "theirs")] {
-                assert_eq!(node.run(("CACHE.BFMADD", key, &more)), added, "{shape}");
-                assert!(
-                    node.run(("CACHE.BFMEXISTS", key, &probes)) == answers,
-                    "{shape}"
-                );
-            }
+        let added = client.run(("BF.MADD theirs", &more));
+        let answers = client.run(("BF.MEXISTS theirs", &probes));
+        for (node, key) in [(&mut client, "ours"), (&mut alone, "theirs")] {
+            assert_eq!(node.run(("CACHE.BFMADD", key, &more)), added, "{shape}");
+            assert!(
+                node.run(("CACHE.BFMEXISTS", key, &probes)) == answers,
+                "{shape}"
+            );
         }
     }
 }
 
+#[needs(redisbloom)]
 #[test]
 fn a_replica_in_redisblooms_place_follows_a_primary_that_has_it() {
-    let Some(primary) = redisbloom() else { return };
+    let primary = Server::with().without_module().redisbloom_before().start();
     let (mut client, items) = (primary.client(), ids(0..3000));
     client.run(("BF.MADD early", &items[..1000]));
     let replica = primary.replica();

@@ -69,13 +69,11 @@ fn the_rule_by_name_keeps_guards_from_an_application_on_every_server() {
     assert!(include_str!("../../docs/cluster.md").contains(APPLICATION_BY_NAME));
 }
 
+#[needs(redis_7_2)]
 #[test]
 fn categories_keep_guards_from_an_application() {
     let server = patient().start();
     let mut admin = server.client();
-    if is_redis_7_0(&mut admin) {
-        return skip("this server has no ACL categories for modules");
-    }
     assert_is_an_application(&server, "+@all -@admin");
     assert_is_an_application(&server, "+@all -@dangerous");
     assert_is_an_application(&server, "+@read +@write");

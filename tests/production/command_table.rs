@@ -105,14 +105,11 @@ fn reads_and_writes_are_flagged_as_such() {
     }
 }
 
+#[needs(redis_7_2)]
 #[test]
 fn every_command_has_its_acl_categories() {
     let server = Server::start();
     let mut client = server.client();
-    if describe(&mut client, "cache.get").categories.is_empty() {
-        assert!(is_redis_7_0(&mut client));
-        return skip("this server has no ACL categories for modules");
-    }
     let has_own = names(&client.run("ACL CAT")).contains("cacheguard");
     let restricted = internal(&mut client)
         .into_iter()

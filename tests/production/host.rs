@@ -23,13 +23,11 @@ fn a_waiter_is_promoted_although_its_filter_has_expired() {
     await_same_contents(&server, &replica);
 }
 
+#[needs(array_type)]
 #[test]
 fn a_key_type_that_the_bindings_do_not_know_is_wrongtype() {
     let server = patient().module_args("guard k:* FILTER new").start();
     let mut client = server.client();
-    if !client.knows("arset") {
-        return skip("this server has no array type");
-    }
     client.all(&["ARSET new 0 v"]);
     for command in [
         "CACHE.GETORLOCK new",
@@ -157,13 +155,11 @@ fn a_life_and_a_lease_may_end_in_the_middle_of_a_script() {
     await_same_contents(&server, &replica);
 }
 
+#[needs(redis_7_2)]
 #[test]
 fn a_snapshot_with_nothing_of_ours_opens_without_the_module() {
     let mut server = Server::start();
     let mut client = server.client();
-    if is_redis_7_0(&mut client) {
-        return skip("this server writes every module's name into its snapshots");
-    }
     client.all(&[
         "SET k v",
         "CACHE.GUARD a:* TTL 1h",

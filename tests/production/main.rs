@@ -1,6 +1,4 @@
 //! The module among replicas, failovers, clusters, full memory, ACLs and damaged input.
-//!
-//! A test that needs a feature which the server lacks prints `skipped:` with the reason, and passes.
 
 mod acl;
 mod aof;

@@ -117,10 +117,6 @@ fn an_asynchronous_flush_frees_both_types_under_loaders_and_waiters() {
 fn defrag_packs(create: &str) {
     let server = server();
     let mut client = server.client();
-    if client.run("CONFIG SET activedefrag yes").is_error() {
-        return skip("this server was built without active defrag");
-    }
-    client.all(&["CONFIG SET activedefrag no"]);
     let script = format!(
         "for key = 1, 12000 do {create} end
          for key = 1, 12000 do if key % 4 > 0 then redis.call('DEL', key) end end"
@@ -144,16 +140,19 @@ fn defrag_packs(create: &str) {
     blocked.recv().triple().has(Hit, "v");
 }
 
+#[needs(active_defrag)]
 #[test]
 fn active_defrag_packs_entries() {
     defrag_packs("redis.call('CACHE.PUT', key, key .. string.rep('x', 1400))");
 }
 
+#[needs(active_defrag)]
 #[test]
 fn active_defrag_packs_values_that_fill_a_size_class() {
     defrag_packs("redis.call('CACHE.PUT', key, key .. string.rep('x', 1530))");
 }
 
+#[needs(active_defrag)]
 #[test]
 fn active_defrag_packs_filters() {
     defrag_packs("redis.call('BF.INSERT', key, 'CAPACITY', 1000, 'ITEMS', key, 'more')");

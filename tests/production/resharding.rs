@@ -1,7 +1,7 @@
 //! Slots move, key by key or atomically, while loads run and clients wait.
 
 use crate::payload::{redisbloom, signed};
-use crate::slots::{Move, can_move_atomically, cluster};
+use crate::slots::{Move, cluster};
 use crate::support::*;
 
 const FILTER: &str = "ids:{t}";
@@ -47,11 +47,10 @@ fn a_move_key_by_key_ends_waits_and_voids_tokens_for_good() {
     a_move_ends_waits_and_voids_tokens(|it| it.key_by_key());
 }
 
+#[needs(atomic_slot_migration)]
 #[test]
 fn an_atomic_move_ends_waits_and_voids_tokens_for_good() {
-    if can_move_atomically() {
-        a_move_ends_waits_and_voids_tokens(|it| it.atomically());
-    }
+    a_move_ends_waits_and_voids_tokens(|it| it.atomically());
 }
 
 fn a_move_carries_everything(travel: impl Fn(&Move)) {
@@ -91,11 +90,10 @@ fn a_move_key_by_key_carries_every_kind_of_entry_and_filter() {
     a_move_carries_everything(|it| it.key_by_key());
 }
 
+#[needs(atomic_slot_migration)]
 #[test]
 fn an_atomic_move_carries_every_kind_of_entry_and_filter() {
-    if can_move_atomically() {
-        a_move_carries_everything(|it| it.atomically());
-    }
+    a_move_carries_everything(|it| it.atomically());
 }
 
 #[test]
@@ -186,9 +184,8 @@ fn the_promises_hold_under_traffic_while_slots_move_key_by_key() {
     promises_hold_while_slots_move(plan, |it| it.key_by_key());
 }
 
+#[needs(atomic_slot_migration)]
 #[test]
 fn the_promises_hold_under_traffic_while_slots_move_atomically() {
-    if can_move_atomically() {
-        promises_hold_while_slots_move(Plan::default(), |it| it.atomically());
-    }
+    promises_hold_while_slots_move(Plan::default(), |it| it.atomically());
 }

@@ -122,17 +122,6 @@ impl<'a> Move<'a> {
     }
 }
 
-/// Says so if the server cannot.
-pub fn can_move_atomically() -> bool {
-    let server = Server::start();
-    let mut client = server.client();
-    let can = client.knows("cluster|migrateslots") || client.knows("cluster|migration");
-    if !can {
-        skip("this server has no atomic slot migration");
-    }
-    can
-}
-
 /// Three primaries.
 pub fn cluster(options: Options) -> Cluster {
     let cluster = Cluster::start_with(3, options);

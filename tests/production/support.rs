@@ -1,22 +1,13 @@
 //! The vocabulary that the tests share.
 
 use std::collections::BTreeSet;
-use std::fmt::Display;
-use std::io::Write;
 
 pub use cacheguard_harness::Status::*;
 pub use cacheguard_harness::{
     Client, Cluster, Command, Options, Reply, Server, Triple, eventually, eventually_some,
 };
+pub use cacheguard_needs::needs;
 pub use cacheguard_soak::{Contents, Plan, Traffic, await_drained, await_same_contents};
-
-/// Writes past the test runner's capture, so that a skip is seen.
-pub fn skip(reason: impl Display) {
-    let thread = std::thread::current();
-    let test = thread.name().unwrap_or_default();
-    let line = format!("skipped: {test}: {reason}\n");
-    std::io::stderr().write_all(line.as_bytes()).unwrap();
-}
 
 /// No lease lapses unless the test asks for that.
 pub fn patient() -> Options {

@@ -29,7 +29,7 @@ pub use client::{Client, Command};
 pub use cluster::Cluster;
 pub use options::Options;
 pub use process::{Port, Process};
-pub use programs::{cli_path, module_path, redisbloom_path, server_path};
+pub use programs::{cli_path, module_path, neighbour_path, redisbloom_path, server_path};
 pub use reply::{Fields, Reply, Status, Triple};
 pub use server::Server;
 

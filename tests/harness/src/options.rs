@@ -2,18 +2,19 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::{Server, module_path, redisbloom_path, server_path};
+use crate::{Server, module_path, neighbour_path, redisbloom_path, server_path};
 
 /// A server's settings. By default: the module, `DEBUG` allowed, and no persistence.
 #[derive(Clone, Default)]
 pub struct Options {
     binary: Option<PathBuf>,
+    module: Option<PathBuf>,
     config: Vec<String>,
     module_args: Vec<String>,
     without_module: bool,
     without_debug: bool,
-    loaded_before: Option<PathBuf>,
-    loaded_after: Option<PathBuf>,
+    loaded_before: Option<String>,
+    loaded_after: Option<String>,
     pub(crate) files: Vec<(PathBuf, Vec<u8>)>,
     pub(crate) cluster: bool,
     pub(crate) sentinel: bool,
@@ -45,13 +46,31 @@ impl Options {
 
     /// Loads RedisBloom ahead of the module. Check [`redisbloom_path`] first.
     pub fn redisbloom_before(mut self) -> Self {
-        self.loaded_before = Some(redisbloom_path().expect("REDISBLOOM is set"));
+        self.loaded_before = Some(load(&redisbloom_path().expect("REDISBLOOM is set"), ""));
         self
     }
 
     /// Loads RedisBloom behind the module. Check [`redisbloom_path`] first.
     pub fn redisbloom_after(mut self) -> Self {
-        self.loaded_after = Some(redisbloom_path().expect("REDISBLOOM is set"));
+        self.loaded_after = Some(load(&redisbloom_path().expect("REDISBLOOM is set"), ""));
+        self
+    }
+
+    /// Loads the module of `tests/neighbour` ahead of ours, with these arguments.
+    pub fn neighbour_before(mut self, args: &str) -> Self {
+        self.loaded_before = Some(load(neighbour_path(), args));
+        self
+    }
+
+    /// Loads the module of `tests/neighbour` behind ours, with these arguments.
+    pub fn neighbour_after(mut self, args: &str) -> Self {
+        self.loaded_after = Some(load(neighbour_path(), args));
+        self
+    }
+
+    /// Loads this build of the module instead of the one under test.
+    pub fn module(mut self, path: impl Into<PathBuf>) -> Self {
+        self.module = Some(path.into());
         self
     }
 
@@ -112,14 +131,17 @@ impl Options {
         if self.cluster {
             lines.push(format!("cluster-enabled yes\ncluster-port {bus_port}"));
         }
-        let load = |path: &Path| format!("loadmodule {path:?}");
-        lines.extend(self.loaded_before.as_deref().map(load));
+        lines.extend(self.loaded_before.clone());
         if !self.without_module {
-            let args = self.module_args.join(" ");
-            lines.push(format!("{} {args}", load(module_path())));
+            let module = self.module.as_deref().unwrap_or_else(|| module_path());
+            lines.push(load(module, &self.module_args.join(" ")));
         }
-        lines.extend(self.loaded_after.as_deref().map(load));
+        lines.extend(self.loaded_after.clone());
         lines.extend(self.config.iter().cloned());
         lines.join("\n") + "\n"
     }
+}
+
+fn load(module: &Path, args: &str) -> String {
+    format!("loadmodule {module:?} {args}")
 }

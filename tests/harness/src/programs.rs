@@ -38,19 +38,25 @@ pub fn redisbloom_path() -> Option<PathBuf> {
 /// The module under test. `cargo test` does not rebuild the release library, so this does.
 pub fn module_path() -> &'static Path {
     static MODULE: OnceLock<PathBuf> = OnceLock::new();
-    MODULE.get_or_init(|| path_from("CACHEGUARD_MODULE").unwrap_or_else(build_module))
+    MODULE.get_or_init(|| path_from("CACHEGUARD_MODULE").unwrap_or_else(|| build("cacheguard")))
 }
 
-fn build_module() -> PathBuf {
+/// The module in `tests/neighbour`, brought up to date first.
+pub fn neighbour_path() -> &'static Path {
+    static MODULE: OnceLock<PathBuf> = OnceLock::new();
+    MODULE.get_or_init(|| build("cacheguard-neighbour"))
+}
+
+fn build(package: &str) -> PathBuf {
     let build = Command::new(env!("CARGO"))
-        .args(["build", "--quiet", "--release", "--lib", "-p", "cacheguard"])
+        .args(["build", "--quiet", "--release", "--lib", "-p", package])
         .arg("--message-format=json-render-diagnostics")
         .current_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/../.."))
         .stderr(Stdio::inherit())
         .output()
         .expect("cargo runs");
-    assert!(build.status.success(), "the module does not build");
-    let library = format!("{DLL_PREFIX}cacheguard{DLL_SUFFIX}");
+    assert!(build.status.success(), "{package} does not build");
+    let library = format!("{DLL_PREFIX}{}{DLL_SUFFIX}", package.replace('-', "_"));
     String::from_utf8_lossy(&build.stdout)
         .split('"')
         .find(|text| text.ends_with(&library))
