@@ -198,6 +198,13 @@ impl Generation {
             } else {
                 self.grow(room)
             };
+            let last = &mut self.layers[self.layers.len() - 1];
+            if grown.is_err() && !overfill && last.classic().is_none() && room.is_replayed() {
+                // The primary is RedisBloom, since ours says where it ran out. Its filter has other
+                // false positives, so it may have had room for these items.
+                outcome.new = outcome.new.union(last.insert(hashes, pending));
+                break;
+            }
             if let Err(error) = grown {
                 self.lossy = true;
                 outcome.refused = Some((pending, error));

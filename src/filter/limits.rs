@@ -83,6 +83,11 @@ pub(super) struct Room<'a> {
 }
 
 impl Room<'_> {
+    /// Whether the adds were acknowledged elsewhere already.
+    pub fn is_replayed(&self) -> bool {
+        (self.limits.waived)()
+    }
+
     /// May a generation of `layers` layers and `held` bytes add a layer of `extra`?
     pub fn admit(&self, layers: usize, held: u64, extra: u64) -> Result<(), Error> {
         if layers >= self.max_layers {

@@ -179,3 +179,34 @@ fn a_replica_in_redisblooms_place_follows_a_primary_that_has_it() {
         replica.client().assert_holds(key, &items);
     }
 }
+
+/// The replica's filter has other false positives, so it counts to its capacity at another item.
+#[needs(redisbloom)]
+#[test]
+fn a_replica_keeps_every_item_that_a_non_scaling_filter_of_redisblooms_took() {
+    let primary = Server::with().without_module().redisbloom_before().start();
+    let (mut client, mut replica) = (primary.client(), primary.replica());
+    let mut taken = Vec::new();
+    for key in named("f", 0..20) {
+        client
+            .run(("BF.RESERVE", &key, "0.1", 500, "NONSCALING"))
+            .ok();
+        let items = ids(0..600);
+        let replies = client.pipeline(items.iter().map(|item| ("BF.ADD", &key, item)));
+        let accepted = items
+            .into_iter()
+            .zip(replies)
+            .filter(|(_, reply)| !reply.is_error());
+        taken.push((key, accepted.map(|(item, _)| item).collect::<Vec<_>>()));
+    }
+    replica.sync_with(&primary);
+    replica.client().run("SAVE").ok();
+    replica.restart();
+    let mut client = replica.client();
+    client.run("REPLICAOF NO ONE").ok();
+    for (key, items) in taken {
+        client.assert_holds(&key, &items);
+        let more = client.run(("BF.MADD", &key, named("more", 0..100))).array();
+        assert_error(more.last().unwrap().clone(), "non scaling filter is full");
+    }
+}
