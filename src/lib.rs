@@ -9,6 +9,7 @@
 #![deny(unsafe_code, clippy::undocumented_unsafe_blocks)]
 
 pub mod cache;
+pub mod cluster;
 mod command;
 pub mod filter;
 #[allow(unsafe_code)]
