@@ -1,9 +1,11 @@
 //! cacheguard, a Redis module that shields a database from its cache's failures.
 //!
-//! A request passes once through three layers:
+//! Each folder uses only those below it:
 //!
-//! - `host` knows Redis: keys, replies, data types, blocking, events. All `unsafe` is there.
-//! - `command` parses arguments, asks for a decision, applies it and replies.
+//! - `command` parses arguments, asks for a decision and replies.
+//! - `node` owns all run-time state, and hears from the server: timers, events, blocked clients.
+//! - `store` is entries, filters and guards as the server keeps, saves and replicates them.
+//! - `redis` is safe bindings to the module API.
 //! - [`cache`] and [`filter`] decide. They are pure: time and seeds come in as arguments.
 
 #![deny(unsafe_code, clippy::undocumented_unsafe_blocks)]
@@ -12,7 +14,33 @@ pub mod cache;
 pub mod cluster;
 mod command;
 pub mod filter;
+mod node;
 #[allow(unsafe_code)]
-mod host;
-pub mod load_args;
+mod redis;
+mod store;
 pub mod syntax;
+
+pub use command::LoadArgs;
+use redis::{Ctx, Str, registry};
+
+redis::module::entry_point!(c"cacheguard", load);
+
+fn load(ctx: Ctx<'_>, args: &[Str]) -> Result<(), String> {
+    let args: Vec<&[u8]> = args.iter().map(Str::bytes).collect();
+    let args = LoadArgs::parse(&args).map_err(|cause| format!("bad load argument: {cause}"))?;
+    let require =
+        |done: bool, what: &str| done.then_some(()).ok_or(format!("cannot register {what}"));
+    require(node::start(ctx), "the entry type and the callbacks")?;
+    let in_category = registry::add_category(ctx);
+    for command in command::cache::COMMANDS {
+        let registered = command.register(ctx, command.name, in_category);
+        require(registered, &command.name.to_string_lossy())?;
+    }
+    command::filter::register(ctx, args.bf_aliases, in_category)?;
+    require(
+        node::config::register(ctx) && redis::config::load(ctx),
+        "the configuration",
+    )?;
+    node::declare_guards(args.guards);
+    Ok(())
+}

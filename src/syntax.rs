@@ -112,6 +112,12 @@ impl<'a, I: Iterator<Item = &'a [u8]>> OptionReader<I> {
         Ok(Some(self.current))
     }
 
+    /// Lets the option just named come again.
+    pub fn allow_again(&mut self) {
+        let index = self.allowed.iter().position(|name| *name == self.current);
+        self.seen &= !index.map_or(0, |index| 1 << index);
+    }
+
     /// The value of the option just named.
     pub fn value(&mut self) -> Result<Value<'a>, SyntaxError> {
         let bytes = self.args.next();

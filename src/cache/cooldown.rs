@@ -1,12 +1,9 @@
 //! When keys under `COOLDOWN` last had a lease.
 //!
-//! Every key that loads has a cool-down, and eviction cannot reach them, so they get a fixed share
-//! of memory: a key's hash is remembered for at least the next [`PER_GENERATION`] keys.
+//! Every key that loads has a cool-down, and eviction cannot reach them. So they are kept in two
+//! generations of a fixed size, and the older one is dropped when the younger is full.
 
 use super::time::Millis;
-
-/// Fills a table of 2^16 places, which takes about 1 MiB.
-const PER_GENERATION: usize = 57_344;
 
 #[derive(Default)]
 struct Generation {
@@ -21,17 +18,23 @@ pub struct Cooldowns {
 }
 
 impl Cooldowns {
-    pub fn start(&mut self, key_hash: u64, now: Millis, span: Millis) {
-        if self.young.starts.len() == PER_GENERATION {
+    pub fn start(&mut self, key_hash: u64, now: Millis, span: Millis, per_generation: usize) {
+        if self.young.starts.len() >= per_generation {
             self.old = std::mem::take(&mut self.young);
         }
         self.young.starts.insert(key_hash, now);
         self.young.last_end = self.young.last_end.max(now + span);
     }
 
-    pub fn started(&self, key_hash: u64) -> Option<Millis> {
+    /// By the present `span`, so that lowering the setting acts at once; 0 if there is none.
+    #[inline]
+    pub fn end(&self, key_hash: u64, span: Millis) -> Millis {
+        if span == 0 {
+            return 0;
+        }
         let start = self.young.starts.get(&key_hash);
-        start.or_else(|| self.old.starts.get(&key_hash)).copied()
+        let start = start.or_else(|| self.old.starts.get(&key_hash));
+        start.map_or(0, |start| start + span)
     }
 
     pub fn forget_ended(&mut self, now: Millis) {
@@ -54,11 +57,11 @@ mod tests {
     #[test]
     fn the_oldest_are_forgotten_first_and_all_once_they_end() {
         let mut cooldowns = Cooldowns::default();
-        let keys = 2 * PER_GENERATION as u64 + 1;
-        (0..keys).for_each(|key| cooldowns.start(key, 100, 400));
+        let keys = 201;
+        (0..keys).for_each(|key| cooldowns.start(key, 100, 400, 100));
         assert_eq!(
-            [0, keys / 2, keys - 1].map(|key| cooldowns.started(key)),
-            [None, Some(100), Some(100)]
+            [0, keys / 2, keys - 1].map(|key| cooldowns.end(key, 400)),
+            [0, 500, 500]
         );
         cooldowns.forget_ended(500);
         assert!(cooldowns.is_empty());

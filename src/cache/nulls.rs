@@ -3,20 +3,17 @@
 use std::collections::{BTreeMap, VecDeque};
 
 use super::guard::GuardId;
-use super::slot::{Db, KeyRef, Place};
+use super::key::{Db, Key, ListEpoch, OwnedKey};
 use super::time::Millis;
 
 /// Past this, markers are not listed; a later read lists them once there is room.
 const MAX_BYTES_PER_LIST: usize = 1 << 20;
-const MAX_BYTES: usize = 8 << 20;
 
-/// Marks an entry as listed; 0 is not listed. Dropping the lists starts a new epoch, which lapses
-/// every mark without a visit to the keys.
-pub type ListEpoch = u8;
+/// Dropping the lists starts a new epoch, which outdates every entry's mark without a visit to the keys.
 const EPOCHS: ListEpoch = 15;
 
 pub struct Listed {
-    pub place: Place,
+    pub key: OwnedKey,
     pub until: Millis,
 }
 
@@ -52,14 +49,14 @@ impl NullLists {
     }
 
     /// False if there is no room.
-    pub fn push(&mut self, guard: GuardId, at: KeyRef<'_>, until: Millis) -> bool {
-        let list = self.lists.entry((guard, at.db)).or_default();
-        let cost = cost(at.key);
-        if list.bytes + cost > MAX_BYTES_PER_LIST || self.bytes + cost > MAX_BYTES {
+    pub fn push(&mut self, guard: GuardId, key: Key<'_>, until: Millis, max_bytes: usize) -> bool {
+        let list = self.lists.entry((guard, key.db)).or_default();
+        let cost = cost(key.name);
+        if list.bytes + cost > MAX_BYTES_PER_LIST || self.bytes + cost > max_bytes {
             return false;
         }
-        let place = at.into();
-        list.markers.push_back(Listed { place, until });
+        let key = key.into();
+        list.markers.push_back(Listed { key, until });
         list.bytes += cost;
         self.bytes += cost;
         true
@@ -68,7 +65,7 @@ impl NullLists {
     pub fn pop(&mut self, guard: GuardId, db: Db) -> Option<Listed> {
         let list = self.lists.get_mut(&(guard, db))?;
         let listed = list.markers.pop_front()?;
-        let cost = cost(listed.place.at().key);
+        let cost = cost(listed.key.key().name);
         list.bytes -= cost;
         self.bytes -= cost;
         Some(listed)
@@ -78,7 +75,7 @@ impl NullLists {
         self.lists.retain(|_, list| {
             list.markers.retain(|listed| now < listed.until);
             let markers = list.markers.iter();
-            list.bytes = markers.map(|listed| cost(listed.place.at().key)).sum();
+            list.bytes = markers.map(|listed| cost(listed.key.key().name)).sum();
             !list.markers.is_empty()
         });
         self.bytes = self.lists.values().map(|list| list.bytes).sum();

@@ -28,12 +28,12 @@ pub struct Bucket {
 }
 
 impl Bucket {
-    /// When more than `reserve` tokens will be there; `now` if they are.
-    pub fn ready_at(&mut self, rate: Rate, reserve: u64, now: Millis) -> Millis {
+    /// When the next start is allowed; `now` if it is.
+    pub fn ready_at(&mut self, rate: Rate, now: Millis) -> Millis {
         // A raised rate or a clock set back leaves the bucket empty, never in debt.
         let if_empty = now.saturating_mul(NANOS_PER_MILLI) + rate.burst * rate.nanos_each;
         self.full_at_nanos = self.full_at_nanos.min(if_empty);
-        let may_lack = rate.burst.saturating_sub(reserve + 1) * rate.nanos_each;
+        let may_lack = (rate.burst - 1) * rate.nanos_each;
         let ready_at = self.full_at_nanos.saturating_sub(may_lack);
         ready_at.div_ceil(NANOS_PER_MILLI).max(now)
     }
@@ -50,7 +50,7 @@ mod tests {
 
     fn drain(bucket: &mut Bucket, rate: Rate, now: Millis) -> u64 {
         let mut taken = 0;
-        while bucket.ready_at(rate, 0, now) == now {
+        while bucket.ready_at(rate, now) == now {
             bucket.take(rate, now);
             taken += 1;
         }
@@ -69,6 +69,6 @@ mod tests {
     fn a_clock_set_back_costs_one_interval() {
         let (mut bucket, rate) = (Bucket::default(), Rate::new(10, 1).unwrap());
         bucket.take(rate, 9_000_000);
-        assert_eq!(bucket.ready_at(rate, 0, 1000), 1100);
+        assert_eq!(bucket.ready_at(rate, 1000), 1100);
     }
 }

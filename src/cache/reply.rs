@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use super::slot::ClientId;
+use super::key::ClientId;
 use super::time::Millis;
 use super::token::{Ticket, Token};
 
@@ -93,7 +93,7 @@ impl From<Status> for Reply {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Outcome {
-    /// The value, for a status that has one, is the slot's.
+    /// The value, for a status that has one, is the key's.
     Reply(Reply),
     /// An [`Answer`] follows, by the deadline.
     Blocked(Ticket),
@@ -110,5 +110,6 @@ pub struct Answer {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Refusal {
     WrongType,
-    OutOfMemory,
+    /// The server takes no write that needs memory just now.
+    NoRoom,
 }

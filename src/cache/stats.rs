@@ -1,14 +1,19 @@
 //! Counters, and the report that `CACHE.STATS` and `INFO` show.
 
+use super::guard::{GuardId, PerGuard};
 use super::load_times::LoadTimes;
 use super::reply::Status;
+use super::time::Millis;
 
 pub type Report = Vec<(&'static str, u64)>;
 
 #[derive(Clone, Copy)]
 pub enum Event {
+    /// A read without a lease found nothing.
+    Miss,
     Fill,
     RefusedFill,
+    Invalidation,
     LapsedLease,
     /// A miss that the guard's filter could not judge.
     Unfiltered,
@@ -17,50 +22,83 @@ pub enum Event {
 }
 
 /// In the order of [`Event`].
-const EVENT_NAMES: [&str; 5] = [
+const EVENT_NAMES: [&str; 7] = [
+    "miss",
     "fills",
     "refused_fills",
+    "invalidations",
     "lapsed_leases",
     "unfiltered",
     "healed",
 ];
 
-#[derive(Clone, Default)]
-pub struct Counters([u64; Status::ALL.len() + EVENT_NAMES.len()]);
+type Counters = [u64; Status::ALL.len() + EVENT_NAMES.len()];
 
-impl Counters {
+#[derive(Default)]
+struct Tally {
+    counters: Counters,
+    times: LoadTimes,
+}
+
+#[derive(Default)]
+pub struct Stats {
+    guards: PerGuard<Tally>,
+    /// The load times of all guards, and the counters of those that were removed.
+    total: Tally,
+}
+
+impl Stats {
     #[inline]
-    pub fn count_reply(&mut self, status: Status) {
-        self.0[status as usize] += 1;
+    pub fn count_reply(&mut self, guard: GuardId, status: Status) {
+        self.guards[guard].counters[status as usize] += 1;
     }
 
-    pub fn count(&mut self, event: Event) {
-        self.0[Status::ALL.len() + event as usize] += 1;
+    #[inline]
+    pub fn count(&mut self, guard: GuardId, event: Event) {
+        self.guards[guard].counters[Status::ALL.len() + event as usize] += 1;
     }
 
-    pub fn absorb(&mut self, other: &Self) {
-        for (sum, count) in self.0.iter_mut().zip(other.0) {
-            *sum += count;
+    pub fn time_load(&mut self, guard: GuardId, took: Millis) {
+        self.guards[guard].times.record(took);
+        self.total.times.record(took);
+    }
+
+    pub fn load_times(&self, guard: GuardId) -> &LoadTimes {
+        &self.guards[guard].times
+    }
+
+    pub fn guard_added(&mut self, guard: GuardId) {
+        self.guards.reset(guard);
+    }
+
+    /// Its counts stay in the total, which never falls.
+    pub fn guard_removed(&mut self, guard: GuardId) {
+        add(&mut self.total.counters, &self.guards[guard].counters);
+        self.guards.reset(guard);
+    }
+
+    /// Of one guard, or of all.
+    pub fn report(&self, guard: Option<GuardId>) -> Report {
+        let tally = guard.map_or(&self.total, |guard| &self.guards[guard]);
+        let mut counters = tally.counters;
+        if guard.is_none() {
+            for other in self.guards.values() {
+                add(&mut counters, &other.counters);
+            }
         }
-    }
-
-    pub fn report(&self, gauges: Gauges, load_times: &LoadTimes) -> Report {
         let names = Status::ALL.map(Status::name).into_iter().chain(EVENT_NAMES);
-        let mut report: Report = names.zip(self.0).collect();
+        let mut report: Report = names.zip(counters).collect();
         report.extend([
-            ("loads_running", gauges.loads_running),
-            ("max_loads", gauges.max_loads),
-            ("waiters", gauges.waiters),
-            ("load_ms_p50", load_times.percentile(50)),
-            ("load_ms_p90", load_times.percentile(90)),
-            ("load_ms_p99", load_times.percentile(99)),
+            ("load_ms_p50", tally.times.percentile(50)),
+            ("load_ms_p90", tally.times.percentile(90)),
+            ("load_ms_p99", tally.times.percentile(99)),
         ]);
         report
     }
 }
 
-pub struct Gauges {
-    pub loads_running: u64,
-    pub max_loads: u64,
-    pub waiters: u64,
+fn add(sums: &mut Counters, counts: &Counters) {
+    for (sum, count) in sums.iter_mut().zip(counts) {
+        *sum += count;
+    }
 }

@@ -1,6 +1,6 @@
 //! Numbers that are never issued twice.
 
-use super::time::Millis;
+use std::ops::Range;
 
 /// Names one load. Tokens only grow, so "everything issued so far" is a single number.
 pub type Token = u64;
@@ -8,31 +8,23 @@ pub type Token = u64;
 /// Names one blocked call. Drawn from the same sequence as tokens, so the two can be ordered.
 pub type Ticket = u64;
 
-/// 2026-01-01. From here, 41 bits of milliseconds last until 2095.
-const EPOCH: Millis = 1_767_225_600_000;
-const BITS_PER_MILLISECOND: u32 = 11;
-/// Leaves room to count upward below 2^52, whatever the clock says.
-const LAST_MILLISECOND: Millis = (1 << 41) - (1 << 36);
+/// Lua prints numbers exactly only below 10^14. From any of these starts, a server that grants
+/// 100,000 leases a second stays below that for 22 years without a restart.
+const STARTS: Range<Token> = 1_000_000_000_000..30_000_000_000_000;
 
-/// Follows the clock, which keeps runs apart, from a random offset, which keeps nodes apart.
+/// Counts up from a random start, which keeps nodes and restarts apart.
 pub struct Tokens {
     last: Token,
-    rng: fastrand::Rng,
 }
 
 impl Tokens {
     pub fn new(seed: u64) -> Self {
         Self {
-            last: 0,
-            rng: fastrand::Rng::with_seed(seed),
+            last: fastrand::Rng::with_seed(seed).u64(STARTS),
         }
     }
 
-    pub fn issue(&mut self, now: Millis) -> Token {
-        let tick = now.saturating_sub(EPOCH).min(LAST_MILLISECOND) << BITS_PER_MILLISECOND;
-        if self.last <= tick {
-            self.last = tick + self.rng.u64(..1 << (BITS_PER_MILLISECOND - 1));
-        }
+    pub fn issue(&mut self) -> Token {
         self.last += 1;
         self.last
     }
@@ -47,17 +39,10 @@ mod tests {
     use super::*;
 
     #[test]
-    fn tokens_grow_and_stay_below_2_to_the_52_on_any_clock() {
-        let mut tokens = Tokens::new(1);
-        let issued = [0, EPOCH + 5, EPOCH + 5, EPOCH, u64::MAX, 0].map(|now| tokens.issue(now));
-        assert!(issued.is_sorted_by(|a, b| a < b));
-        assert!(issued[0] > 0 && issued[5] < 1 << 52);
-    }
-
-    #[test]
-    fn a_later_run_starts_above_an_earlier_one() {
-        let mut earlier = Tokens::new(1);
-        let last = (0..1000).map(|_| earlier.issue(EPOCH + 7)).last().unwrap();
-        assert!(Tokens::new(1).issue(EPOCH + 8) > last);
+    fn runs_start_far_apart_and_far_below_10_to_the_14() {
+        let mut starts: Vec<_> = (0..100).map(|seed| Tokens::new(seed).issue()).collect();
+        starts.sort_unstable();
+        assert!(starts.is_sorted_by(|a, b| *a + 1_000_000 < *b));
+        assert!(starts[99] < 10u64.pow(14) / 3);
     }
 }

@@ -4,8 +4,9 @@ use crate::cache::Refusal;
 use crate::cache::entry::FormatError;
 use crate::cache::guard::GuardError;
 use crate::filter;
-use crate::host::{Busy, NoFilter};
-use crate::syntax::SyntaxError;
+use crate::node;
+use crate::store::NoFilter;
+use crate::syntax::{Quoted, SyntaxError};
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
@@ -13,6 +14,13 @@ pub enum Error {
     WrongType,
     #[error("OOM command not allowed when used memory > 'maxmemory'.")]
     OutOfMemory,
+    /// The server's own error for a write.
+    #[error("{0}")]
+    Refused(String),
+    #[error("READONLY You can't write against a read only replica.")]
+    Replica,
+    #[error("NOPERM this user may not write to {0}, which is checked like the name of a key")]
+    Forbidden(Quoted),
     #[error("ERR wrong number of arguments for '{0}' command")]
     Arity(&'static str),
     #[error("ERR {0}")]
@@ -37,15 +45,17 @@ pub enum Error {
     BatchTooLarge(usize),
     #[error("ERR this command is internal: no client may send it")]
     Internal,
-    #[error("ERR cacheguard was called from inside one of its own commands")]
-    Reentered,
+    #[error("ERR a command takes at most {0} tags")]
+    TooManyTags(usize),
+    #[error("ERR a group cannot be invalidated in a cluster")]
+    GroupInCluster,
 }
 
 impl From<Refusal> for Error {
     fn from(refusal: Refusal) -> Self {
         match refusal {
             Refusal::WrongType => Self::WrongType,
-            Refusal::OutOfMemory => Self::OutOfMemory,
+            Refusal::NoRoom => Self::Refused(node::last_refusal()),
         }
     }
 }
@@ -57,11 +67,5 @@ impl From<NoFilter> for Error {
             NoFilter::WrongType => Self::WrongType,
             NoFilter::RedisBloom => Self::RedisBloomsFilter,
         }
-    }
-}
-
-impl From<Busy> for Error {
-    fn from(_: Busy) -> Self {
-        Self::Reentered
     }
 }

@@ -3,10 +3,12 @@
 pub mod cache;
 mod error;
 pub mod filter;
+mod load_args;
 
 pub use error::Error;
+pub use load_args::LoadArgs;
 
-use crate::host::Str;
+use crate::redis::Str;
 use crate::syntax::OptionReader;
 
 fn options<'a>(

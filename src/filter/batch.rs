@@ -100,20 +100,6 @@ impl Answers {
     pub(super) fn new(yes: Set, count: usize) -> Self {
         Self { yes: yes.0, count }
     }
-
-    /// The first of them is the lowest bit.
-    #[inline(always)]
-    pub fn next_eight(&mut self) -> Option<u8> {
-        self.take_bits(8).map(|bits| bits as u8)
-    }
-
-    #[inline(always)]
-    fn take_bits(&mut self, count: usize) -> Option<u64> {
-        self.count = self.count.checked_sub(count)?;
-        let bits = self.yes;
-        self.yes >>= count;
-        Some(bits)
-    }
 }
 
 impl Iterator for Answers {
@@ -121,7 +107,10 @@ impl Iterator for Answers {
 
     #[inline(always)]
     fn next(&mut self) -> Option<bool> {
-        self.take_bits(1).map(|bits| bits & 1 == 1)
+        self.count = self.count.checked_sub(1)?;
+        let yes = self.yes & 1 == 1;
+        self.yes >>= 1;
+        Some(yes)
     }
 
     fn size_hint(&self) -> (usize, Option<usize>) {

@@ -7,7 +7,7 @@ use super::layer::{Hasher, Hashes, Layer};
 use super::limits::Room;
 use super::redisbloom::Origin;
 use super::search::unknown_to;
-use super::{Error, ErrorRate, Expansion, Item, Relocate, Spec, sizing};
+use super::{Error, ErrorRate, Expansion, Relocate, Spec, sizing};
 
 /// Bounds the cost of a lookup. Only a filter with an expansion of 1 gets near it.
 pub const MAX_LAYERS: usize = 2048;
@@ -112,7 +112,7 @@ impl Generation {
     }
 
     #[inline(always)]
-    pub fn contains(&self, item: Item<'_>) -> bool {
+    pub fn contains(&self, item: &[u8]) -> bool {
         self.hasher().with_hash(
             item,
             #[inline(always)]
@@ -133,7 +133,7 @@ impl Generation {
 
     /// Whether the item was new; `None`, and nothing is done, if it might need another layer.
     #[inline(always)]
-    pub fn add_in_place(&mut self, item: Item<'_>) -> Option<bool> {
+    pub fn add_in_place(&mut self, item: &[u8]) -> Option<bool> {
         let hasher = self.hasher();
         let (last, older) = self.layers.split_last_mut()?;
         (last.free_places() > 0).then(|| {

@@ -5,7 +5,7 @@ use super::bits::Bits;
 use super::blocked::{self, Block, Blocked, Target};
 use super::classic::{self, Classic};
 use super::kernel::vectorized;
-use super::{Error, Item, MAX_BYTES, sizing};
+use super::{Error, MAX_BYTES, sizing};
 
 /// A layer up to this size is likely to be in the processor's cache already.
 const CACHED_BYTES: usize = 256 << 10;
@@ -35,10 +35,10 @@ pub struct Hasher {
 impl Hasher {
     /// One item does not repay the switch to wider vectors.
     #[inline(always)]
-    pub fn with_hash<T>(self, item: Item<'_>, work: impl FnOnce(&Hashes<1>) -> T) -> T {
-        let theirs = self.imported.then(|| classic::hash(item.bytes));
+    pub fn with_hash<T>(self, item: &[u8], work: impl FnOnce(&Hashes<1>) -> T) -> T {
+        let theirs = self.imported.then(|| classic::hash(item));
         work(&Hashes {
-            blocked: &[item.hash(self.seed)],
+            blocked: &[blocked::hash(item, self.seed)],
             classic: theirs.as_slice(),
         })
     }

@@ -19,11 +19,21 @@ pub(super) struct Build {
     pub generation: Generation,
 }
 
-/// A stretch of time in which this node has seen every add. The host numbers them.
+/// A point in a node's count of the events that a filter could miss.
+pub type Moment = u64;
+
+/// The present moment, and the earliest from which a filter's key has had every add.
+#[derive(Clone, Copy)]
+pub struct Trust {
+    pub since: Moment,
+    pub now: Moment,
+}
+
+/// When a generation was last known to lack nothing.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Epoch {
-    Here(u64),
-    /// Before the filter was read from a snapshot, a dump or another node.
+    Here(Moment),
+    /// Before the filter came to its key: from a snapshot, a dump, another node or another key.
     Elsewhere,
 }
 
@@ -90,12 +100,12 @@ impl Filter {
         [&mut self.current].into_iter().chain(next)
     }
 
-    /// `epoch` must change whenever the node may have missed writes.
+    /// Its key has had every add from `fed_since` on.
     #[inline]
-    pub fn state(&self, epoch: u64) -> State {
+    pub fn state(&self, fed_since: Moment) -> State {
         match self.sealed_under {
             Some(_) if !self.current.gaps.is_empty() => State::Open,
-            Some(sealed) if sealed == Epoch::Here(epoch) => State::Sealed,
+            Some(Epoch::Here(sealed)) if sealed >= fed_since => State::Sealed,
             Some(_) => State::Suspect,
             None => State::Open,
         }
@@ -123,13 +133,13 @@ impl Filter {
         spec: Spec,
         seed: u64,
         id: u64,
-        epoch: u64,
+        now: Moment,
         limits: &Limits,
     ) -> Result<(), Error> {
         let mut generation = Generation::planned(spec, seed);
         limits.admit(self.current.memory(), generation.memory())?;
         generation.allocate()?;
-        let begun_under = Epoch::Here(epoch);
+        let begun_under = Epoch::Here(now);
         self.build = Some(Box::new(Build {
             id,
             begun_under,
@@ -139,17 +149,16 @@ impl Filter {
     }
 
     /// Declares the filter complete, first swapping in the generation of `build` if one is named.
-    /// Returns whether that changed anything.
     pub fn seal(
         &mut self,
         build: Option<u64>,
         expect: Option<u64>,
-        epoch: u64,
-    ) -> Result<bool, Error> {
+        now: Moment,
+    ) -> Result<(), Error> {
         let Some(id) = build else {
             check_complete(&self.current, expect.unwrap_or(1))?;
-            let sealed = Some(Epoch::Here(epoch));
-            return Ok(std::mem::replace(&mut self.sealed_under, sealed) != sealed);
+            self.sealed_under = Some(Epoch::Here(now));
+            return Ok(());
         };
         let next = self.build.as_ref().filter(|build| build.id == id);
         let expected = expect.unwrap_or(self.items().div_ceil(2).max(1));
@@ -158,7 +167,15 @@ impl Filter {
             self.current = build.generation;
             self.sealed_under = Some(build.begun_under);
         }
-        Ok(true)
+        Ok(())
+    }
+
+    /// Wherever the filter goes, it has missed the adds that came there before it.
+    pub fn leave_key(&mut self) {
+        let begun = self.build.iter_mut().map(|build| &mut build.begun_under);
+        begun
+            .chain(&mut self.sealed_under)
+            .for_each(|epoch| *epoch = Epoch::Elsewhere);
     }
 
     /// Opens the filter and abandons any rebuild. Returns whether that changed anything.
@@ -230,14 +247,11 @@ impl Filter {
             .fold(0, u64::saturating_add)
     }
 
+    /// The copy of a sealed filter is suspect.
     pub fn try_clone(&self, limits: &Limits) -> Result<Self, Error> {
         let mut copy = Self::from_header(&self.header(), limits)?;
         for (copy, layer) in copy.all_layers_mut().zip(self.all_layers()) {
             copy.bits.merge(0, layer.bits.bytes());
-        }
-        copy.sealed_under = self.sealed_under;
-        if let (Some(copy), Some(build)) = (&mut copy.build, &self.build) {
-            copy.begun_under = build.begun_under;
         }
         Ok(copy)
     }

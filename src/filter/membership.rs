@@ -1,7 +1,7 @@
 //! Adding items to a filter and looking them up.
 
 use super::batch::{Answers, BATCH, Set, in_batches};
-use super::{Error, Filter, Item, Limits};
+use super::{Error, Filter, Limits};
 
 /// What a run of adds did.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -19,8 +19,16 @@ pub struct Added {
 
 impl Filter {
     #[inline(always)]
-    pub fn contains<'a>(&self, item: impl Into<Item<'a>>) -> bool {
-        self.current.contains(item.into())
+    pub fn contains(&self, item: &[u8]) -> bool {
+        self.current.contains(item)
+    }
+
+    /// Whether adding the item would change either generation.
+    #[inline]
+    pub fn would_change(&self, item: &[u8]) -> bool {
+        !self
+            .generations()
+            .all(|generation| generation.contains(item))
     }
 
     /// Tells `answer`, a batch at a time, which items are present.
@@ -38,7 +46,7 @@ impl Filter {
 
     /// [`Self::add`] where no limit can matter; otherwise `None`, and nothing is done.
     #[inline(always)]
-    pub fn add_in_place(&mut self, item: Item<'_>) -> Option<Added> {
+    pub fn add_in_place(&mut self, item: &[u8]) -> Option<Added> {
         if self.build.is_some() {
             return None;
         }
@@ -50,11 +58,10 @@ impl Filter {
     }
 
     #[inline]
-    pub fn add<'a>(&mut self, item: impl Into<Item<'a>>, limits: &Limits) -> Added {
-        let item = item.into();
+    pub fn add(&mut self, item: &[u8], limits: &Limits) -> Added {
         self.add_in_place(item).unwrap_or_else(|| {
             let mut added = Added::default();
-            self.add_batch(&[item.bytes], limits, &mut added);
+            self.add_batch(&[item], limits, &mut added);
             added
         })
     }

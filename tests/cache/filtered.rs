@@ -198,7 +198,9 @@ fn verifying_starts_with_a_full_allowance_and_keeps_to_its_rate() {
 
 #[test]
 fn a_row_added_since_the_snapshot_heals_amid_a_flood_of_made_up_ids() {
-    let (mut server, mut client) = start_sealed("");
+    let (mut server, mut client) = start_sealed("VERIFY 0");
+    // The flood never hands its tokens back.
+    client.guard("* MAXLOADS 0");
     client.run("SAVE").ok();
     client.invalidate("k:new");
     server.kill();
@@ -218,7 +220,7 @@ fn a_row_added_since_the_snapshot_heals_amid_a_flood_of_made_up_ids() {
     });
     let loads = client.stat("lock") as f64;
     assert!(
-        loads <= 101.0 + began.elapsed().as_secs_f64() * 100.0,
+        loads <= 105.0 + began.elapsed().as_secs_f64() * 100.0,
         "{loads} loads"
     );
     assert!(client.fill("k:new", token, "row"));

@@ -120,7 +120,7 @@ fn a_token_is_good_once_and_for_its_own_key() {
 
 #[test]
 fn no_token_is_issued_twice_across_restarts() {
-    let (mut server, _) = start(&[]);
+    let mut server = Server::with().module_args("guard * MAXLOADS 0").start();
     let mut seen = HashSet::new();
     for _ in 0..3 {
         let rounds = ["CACHE.GETORLOCK k", "DEL k"].repeat(2000);

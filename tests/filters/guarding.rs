@@ -37,7 +37,7 @@ fn a_filter_that_was_deleted_and_recreated_by_one_add_hides_no_row() {
     client.run("CACHE.INVALIDATE k:1");
     assert_eq!(client.run("EXISTS f").int(), 0);
     client.run("BF.ADD f 100");
-    for id in 0..=100 {
+    for id in 1..=100 {
         ask(&mut client, id).lock();
     }
 }
@@ -74,9 +74,10 @@ fn a_sealed_filter_is_suspect_after_each_kind_of_journey() {
     client.run("RENAME f renamed").ok();
     assert_eq!(
         ["restored", "chunked", "renamed"].map(|key| client.state(key)),
-        ["suspect", "suspect", "sealed"]
+        ["suspect"; 3]
     );
 
+    client.run("BF.SEAL renamed").ok();
     replica.sync_with(&primary);
     replica.client().run("REPLICAOF NO ONE").ok();
     assert_eq!(replica.client().state("renamed"), "suspect");

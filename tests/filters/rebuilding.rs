@@ -135,7 +135,7 @@ fn a_rebuild_that_spans_a_restart_seals_as_suspect() {
     assert_eq!(client.state("f"), "suspect");
     client.run("BF.SEAL f").ok();
     assert_eq!(client.state("f"), "sealed");
-    assert!(client.run("BF.REBUILD f").int() > build);
+    assert_ne!(client.run("BF.REBUILD f").int(), build);
 }
 
 #[test]

@@ -1,8 +1,8 @@
 //! What must hold for any bytes. The property tests and the fuzz targets both run these.
 
-use cacheguard::cache::entry::{HEADER_BYTES, Header};
-use cacheguard::cache::guard::{Change, Guards, IdRule};
-use cacheguard::load_args::LoadArgs;
+use cacheguard::LoadArgs;
+use cacheguard::cache::entry::Entry;
+use cacheguard::cache::guard::{GuardChange, Guards, IdRule};
 
 fn words(data: &[u8]) -> Vec<&[u8]> {
     data.split(|&byte| byte == b' ').collect()
@@ -22,11 +22,11 @@ pub fn arguments(data: &[u8]) {
     for (_, rule) in IdRule::NAMED {
         assert!(rule == IdRule::Any || !rule.allows(data) || data.len() <= 254);
     }
-    match Change::parse(words.into_iter()).and_then(|change| change.applied_to(None)) {
+    match GuardChange::parse(words.into_iter()).map(|change| change.applied_to(None)) {
         Ok(definition) => {
             let args = definition.to_args();
-            let again = Change::parse(args.iter().map(Vec::as_slice));
-            assert_eq!(again.unwrap().applied_to(None), Ok(definition));
+            let again = GuardChange::parse(args.iter().map(Vec::as_slice));
+            assert_eq!(again.unwrap().applied_to(None), definition);
         }
         Err(error) => assert_printable(error),
     }
@@ -37,8 +37,8 @@ pub fn patterns(data: &[u8]) {
     let words = words(data);
     let (key, mut guards) = (words[0], Guards::default());
     for pattern in words[1..].iter().take(64) {
-        if let Ok(change) = Change::parse([*pattern].into_iter()) {
-            guards.change(&change).unwrap();
+        if let Ok(change) = GuardChange::parse([*pattern].into_iter()) {
+            guards.set(change.applied_to(None)).unwrap();
         }
     }
     let candidates = guards.iter().filter_map(|guard| {
@@ -46,13 +46,13 @@ pub fn patterns(data: &[u8]) {
         let rank = (
             pattern.text().len(),
             pattern.prefix().len(),
-            pattern.tag().is_none(),
+            pattern.hash_tag().is_none(),
         );
         Some((rank, guard.id, match_slowly(pattern.text(), key)?))
     });
     let (_, guard, (id, tag)) = candidates.max_by_key(|(rank, ..)| *rank).unwrap();
     let found = guards.find(key);
-    assert_eq!((found.guard, found.id, found.tag), (guard, id, tag));
+    assert_eq!((found.guard, found.id, found.hash_tag), (guard, id, tag));
 }
 
 /// Puts the key's hash tag into the pattern, then compares both ends. Gives the id and the tag.
@@ -75,14 +75,16 @@ fn match_slowly<'a>(pattern: &[u8], key: &'a [u8]) -> Option<(&'a [u8], &'a [u8]
     Some((key.strip_prefix(&*prefix)?.strip_suffix(&*suffix)?, tag))
 }
 
-/// A stored header and then its value: what is accepted is written back the same.
+/// A stored head and then its value: what is accepted is written back the same.
 pub fn entry(data: &[u8]) {
-    let (stored, value) = data.split_at(data.len().min(HEADER_BYTES));
-    match Header::decode(stored, value) {
-        Ok(header) => {
-            assert_eq!(header.encode(), stored);
-            assert!(header.life.refresh_at <= header.life.stale_until);
+    for head_bytes in [20, 26, data.len()] {
+        let (head, value) = data.split_at(data.len().min(head_bytes));
+        match Entry::decode(head, value) {
+            Ok(entry) => {
+                assert_eq!(*entry.head(), *head);
+                assert!(entry.header.life.refresh_at <= entry.header.life.stale_until);
+            }
+            Err(error) => assert_printable(error),
         }
-        Err(error) => assert_printable(error),
     }
 }

@@ -1,12 +1,12 @@
 //! Users who may do only some things, to only some keys.
 
 use crate::aof::{self, with_aof};
-use crate::command_table::{ADMIN, PHRASE, call_on, internal, reads, writes};
+use crate::command_table::{ADMIN, call_on, internal, reads, writes};
 use crate::history::History;
 use crate::support::*;
 
 /// The rule for Redis 7.0 in `docs/cluster.md`.
-const APPLICATION_BY_NAME: &str = "+@all -@admin -@dangerous -cache.guard -cache.unguard";
+const APPLICATION_BY_NAME: &str = "+@all -@admin -@dangerous -cache.guard -cache.unguard -cache.revoke";
 
 fn user(server: &Server, rules: &str) -> Client {
     server
@@ -162,8 +162,12 @@ fn a_client_cannot_replay_the_internal_commands() {
     let server = with_aof(patient()).start();
     let mut client = server.client();
     History::new(&server, 40).play(500);
+    client.all(&["CACHE.INVALIDATETAG some-tag"]);
     let mut recorded = aof::latest_calls(&server);
-    recorded.insert(PHRASE.into(), vec![PHRASE.into()]);
+    // Only AOFs of 0.2.0 hold this one.
+    let mut fill = recorded["cache.apply"][..4].to_vec();
+    fill[0] = b"CACHE.APPLYFILL".to_vec();
+    recorded.insert("cache.applyfill".into(), fill);
     let before = Contents::of(&server);
     let internal = internal(&mut client);
     assert!(internal.contains("cache.apply"));

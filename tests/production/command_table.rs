@@ -9,10 +9,17 @@ const WRITES: &str = "cache.getorlock cache.mgetorlock cache.set cache.setnull c
     cache.extend cache.invalidate cache.put";
 const FILTER_READS: &str = "exists mexists card info scandump debug state";
 const FILTER_WRITES: &str = "reserve add madd insert loadchunk addlines rebuild seal unseal";
-pub const ADMIN: [&str; 2] = ["cache.guard", "cache.unguard"];
-pub const KEYLESS: [&str; 4] = ["cache.guards", "cache.stats", "cache.nulls", "cache.room"];
-/// The one internal command that is never replicated.
-pub const PHRASE: &str = "cache.phrase";
+pub const ADMIN: [&str; 3] = ["cache.guard", "cache.unguard", "cache.revoke"];
+pub const KEYLESS: [&str; 7] = [
+    "cache.guards",
+    "cache.stats",
+    "cache.nulls",
+    "cache.room",
+    "cache.loads",
+    "cache.invalidatetag",
+    "cache.invalidateall",
+];
+const INTERNAL_KEYLESS: [&str; 1] = ["cache.applygroup"];
 
 fn with_filter_commands(cache: &str, filter: &str) -> Vec<String> {
     let both = |name| [format!("bf.{name}"), format!("cache.bf{name}")];
@@ -78,7 +85,10 @@ fn every_command_declares_its_keys_at_fixed_positions() {
         let description = describe(&mut client, &command);
         assert_eq!(command.matches('.').count(), 1, "{command}");
         assert!(!description.flags.contains("movablekeys"), "{command}");
-        if ADMIN.contains(&&*command) || KEYLESS.contains(&&*command) || command == PHRASE {
+        if [&ADMIN[..], &KEYLESS, &INTERNAL_KEYLESS]
+            .concat()
+            .contains(&&*command)
+        {
             assert_eq!(description.keys, [0; 3], "{command}");
             continue;
         }
@@ -99,7 +109,16 @@ fn reads_and_writes_are_flagged_as_such() {
     for (commands, flag, key_flag) in [(reads(), "readonly", "RO"), (writes(), "write", "RW")] {
         for command in commands {
             let description = describe(&mut client, &command);
-            assert!(description.flags.contains(flag), "{command}");
+            // These two must be served while the server refuses writes.
+            if command.ends_with("getorlock") {
+                assert!(
+                    description
+                        .flags
+                        .is_disjoint(&["readonly".into(), "write".into()].into())
+                );
+            } else {
+                assert!(description.flags.contains(flag), "{command}");
+            }
             assert!(description.key_flags[0].contains(key_flag), "{command}");
         }
     }

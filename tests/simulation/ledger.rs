@@ -13,7 +13,11 @@ pub enum Promise {
     AbsentIsTrue,
     LoadsAreBounded,
     EveryWaitEnds,
-    /// Beyond the six: nobody waits while a lease is to be had, and every table drains.
+    NoRowStaysHidden,
+    GroupsGoAsKeys,
+    OldSnapshotsAreRefused,
+    EarlyLoadsSettle,
+    /// Beyond the promises: nobody waits while a lease is to be had, and every table drains.
     NothingIsWasted,
 }
 

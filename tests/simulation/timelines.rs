@@ -3,8 +3,7 @@
 use std::collections::BTreeMap;
 
 use cacheguard::cache::time::{Millis, SECOND};
-use cacheguard::cache::{Answer, ClientId, Outcome, Reply, Request, Status, Token};
-use cacheguard::filter::{Filter, Limits, Spec};
+use cacheguard::cache::{Answer, ClientId, Fill, Outcome, Reply, Request, Status, Token};
 
 use crate::node::Node;
 
@@ -22,14 +21,25 @@ fn waiting(client: ClientId, wait: Millis) -> Request {
 }
 
 fn ask(node: &mut Node, key: &str, request: Request) -> Option<Reply> {
-    match node.read(key, request, None).unwrap() {
+    match node.read(key, request).unwrap() {
         Outcome::Reply(reply) => Some(reply),
         Outcome::Blocked(_) => None,
     }
 }
 
-fn poll(node: &mut Node, key: &str) -> Reply {
+pub fn poll(node: &mut Node, key: &str) -> Reply {
     ask(node, key, waiting(0, 0)).unwrap()
+}
+
+fn put(node: &mut Node, key: &str) {
+    let row = Some(&b"old"[..]);
+    node.put(
+        key,
+        Fill {
+            row,
+            ..Fill::default()
+        },
+    );
 }
 
 fn lease(node: &mut Node, key: &str) -> Token {
@@ -131,7 +141,7 @@ fn three_thousand_waiters_on_one_key_cause_one_load() {
 
 #[test]
 fn three_thousand_cold_keys_load_a_hundred_at_a_time_in_order() {
-    let mut crowd = Crowd::new(&["k:* MAXLOADS 100"], 200);
+    let mut crowd = Crowd::new(&[], 200);
     (0..3000).for_each(|i| _ = crowd.arrive(&format!("k:{i}"), 10 * SECOND));
     crowd.pass(30 * 200);
     assert_eq!((crowd.most_queries, crowd.node.stat("fills")), (100, 3000));
@@ -154,7 +164,7 @@ fn a_dead_loader_is_replaced_at_the_lapse_by_the_oldest_waiter() {
 /// More loads than the engine keeps unbooked, of which every other one ends in time.
 #[test]
 fn among_twenty_thousand_loads_each_lease_lapses_at_its_own_instant() {
-    let mut node = node(&["* GRACE 100ms"]);
+    let mut node = node(&["* GRACE 100ms MAXLOADS 0"]);
     for number in 0..20_000 {
         let (key, lease) = (format!("k:{number}"), Some(1 + number / 2 * 7 % 50));
         let request = Request {
@@ -203,7 +213,7 @@ fn failing_loads_go_one_at_a_time_and_every_wait_ends_on_time() {
 #[test]
 fn while_loads_fail_a_stale_value_is_served_up_to_its_limit() {
     let mut node = node(&["* TTL 1s STALE 3s JITTER 0"]);
-    node.put("k", b"old");
+    put(&mut node, "k");
     node.pass(SECOND);
     for _ in 0..30 {
         let refresh = poll(&mut node, "k");
@@ -217,7 +227,7 @@ fn while_loads_fail_a_stale_value_is_served_up_to_its_limit() {
 }
 
 #[test]
-fn nested_loaders_get_past_full_slots_also_when_they_have_to_wait() {
+fn nested_loaders_get_past_full_seats_also_when_they_have_to_wait() {
     let mut node = node(&["* MAXLOADS 2 LEASE 1s"]);
     lease(&mut node, "outer");
     let inner = lease(&mut node, "inner");
@@ -266,7 +276,7 @@ fn a_key_written_faster_than_it_loads_starves_nobody() {
 }
 
 #[test]
-fn freed_slots_go_round_the_guards() {
+fn freed_seats_go_round_the_guards() {
     let mut crowd = Crowd::new(&["* MAXLOADS 1", "noisy:*", "quiet:*"], 10);
     (0..100).for_each(|i| _ = crowd.arrive(&format!("noisy:{i}"), 10 * SECOND));
     (0..5).for_each(|i| _ = crowd.arrive(&format!("quiet:{i}"), 10 * SECOND));
@@ -316,7 +326,7 @@ fn a_cool_down_spans_an_invalidation_and_ends_with_its_setting() {
 #[test]
 fn a_token_outlives_its_value_and_the_refresh_gets_a_whole_ttl() {
     let mut node = node(&["* TTL 1s STALE 1s JITTER 0"]);
-    node.put("k", b"old");
+    put(&mut node, "k");
     node.pass(1900);
     let token = lease(&mut node, "k");
     node.pass(20 * SECOND);
@@ -357,31 +367,39 @@ fn a_poller_learns_how_long_loads_take() {
 }
 
 #[test]
-fn a_row_asked_for_again_heals_amid_a_flood_that_stays_within_the_verify_rate() {
-    let mut node = node(&["k:* FILTER ids"]);
-    let mut filter = Filter::new(Spec::DEFAULT, 1, &Limits::NONE).unwrap();
-    filter.add(b"old", &Limits::NONE);
-    filter.seal(None, None, node.space.epoch).unwrap();
-    node.space.filter = Some(filter);
-    node.restart(8);
-    let mut flood_loads = 0;
-    for millisecond in 0..3000 {
-        for i in 0..20 {
-            let key = format!("k:{millisecond}-{i}");
-            if let Some(token) = poll(&mut node, &key).token() {
-                flood_loads += 1;
-                node.unlock(&key, token, 0);
-            }
+fn refreshes_give_way_to_a_failing_database_until_one_succeeds() {
+    let mut crowd = Crowd::new(&["* TTL 1s STALE 1h"], 5);
+    let keys: Vec<_> = (0..500).map(|key| key.to_string()).collect();
+    keys.iter().for_each(|key| put(&mut crowd.node, key));
+    crowd.pass(SECOND);
+    let mut keys = keys.iter().cycle();
+    let mut read_for = |crowd: &mut Crowd, span| {
+        for _ in 0..span {
+            keys.by_ref()
+                .take(2)
+                .for_each(|key| _ = crowd.arrive(key, 0));
+            crowd.pass(1);
         }
-        if millisecond % 500 == 499
-            && let Some(token) = poll(&mut node, "k:new").token()
-        {
-            assert_eq!(millisecond, 999);
-            node.fill("k:new", token, Some(b"row")).unwrap();
-        }
-        node.tick();
-    }
-    assert_eq!(node.stat("healed"), 1);
-    assert!(node.space.filter.unwrap().contains(b"new"));
-    assert!((300..=100 + 300).contains(&flood_loads), "{flood_loads}");
+    };
+    crowd.failing = Some(100);
+    read_for(&mut crowd, 10 * SECOND);
+    assert!((90..130).contains(&crowd.query_starts.len()));
+    assert_eq!(
+        crowd.count(Status::Stale) + crowd.count(Status::Refresh),
+        20_000
+    );
+    crowd.failing = None;
+    read_for(&mut crowd, 400);
+    assert_eq!(crowd.node.stat("fills"), 500);
+}
+
+#[test]
+fn the_loads_of_a_closed_connection_are_abandoned_a_share_at_a_time() {
+    let mut node = node(&["* MAXLOADS 0 LEASE 10ms GRACE 1h"]);
+    (0..5000).for_each(|key| _ = lease(&mut node, &key.to_string()));
+    node.pass(20);
+    node.disconnect(0);
+    assert!(node.stat("loads_running") > 3000);
+    node.pass(5);
+    assert_eq!(node.stat("loads_running"), 0);
 }

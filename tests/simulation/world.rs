@@ -3,13 +3,14 @@
 use std::collections::BTreeMap;
 
 use cacheguard::cache::time::Millis;
-use cacheguard::cache::{Batch, ClientId, Outcome, Reply, Request, Status, Ticket, Token};
+use cacheguard::cache::{ClientId, Fill, Outcome, Reply, Request, Status, Ticket, Token};
 use cacheguard::filter::{Capacity, Filter, Limits, Spec};
 use fastrand::Rng;
 
 use crate::database::{Acknowledged, Row, version_of};
 use crate::ledger::{Checked, Grant, Ledger, Promise, Rules, check, guard_of};
-use crate::node::{Node, Sabotage};
+use crate::node::Node;
+use crate::sabotage::Sabotage;
 
 const KEYS: usize = 8;
 const CLIENTS: usize = 6;
@@ -109,18 +110,10 @@ impl World {
                 _ => (0..self.rng.u32(1..8)).try_for_each(|_| self.tick())?,
             }
             self.collect_answers()?;
+            self.node.check_invariants();
         }
         (0..1200).try_for_each(|_| self.tick())?;
-        // The ids that verification turned away are kept the longest.
-        while self
-            .node
-            .engine()
-            .next_due()
-            .is_some_and(|due| due < self.node.now + 2000)
-        {
-            self.node.now += 500;
-            self.node.tick();
-        }
+        self.node.pass(1000);
         check(self.node.is_idle(), Promise::NothingIsWasted)
     }
 
@@ -168,7 +161,8 @@ impl World {
             request.force = self.rng.u32(..15) == 0;
             request.nested = self.rng.u32(..10) == 0;
         }
-        let (mut batch, number) = (Batch::default(), self.fresh_number());
+        request.batch = (keys.len() > 1).then(|| self.node.batch());
+        let number = self.fresh_number();
         for &key in keys {
             let call = Call {
                 grant: Grant {
@@ -179,8 +173,7 @@ impl World {
                 },
                 acknowledged: self.rows[key].acknowledged,
             };
-            let batch = (keys.len() > 1).then_some(&mut batch);
-            match self.node.read(&name(key), request, batch) {
+            match self.node.read(&name(key), request) {
                 Ok(Outcome::Reply(reply)) => {
                     let value = self.node.value(&name(key), reply).map(<[u8]>::to_vec);
                     self.judge(call, reply, value.as_deref())?;
@@ -275,7 +268,13 @@ impl World {
             (1, _) => self.node.invalidate(&name, 25),
             (2, _) => self.node.delete(&name),
             (3, Some(value)) => self.node.set_plain(&name, &value, 50),
-            (4, Some(value)) => self.node.put(&name, &value),
+            (4, Some(value)) => self.node.put(
+                &name,
+                Fill {
+                    row: Some(&value),
+                    ..Fill::default()
+                },
+            ),
             _ => self.node.invalidate(&name, 0),
         }
         match (way, row.read()) {
@@ -305,12 +304,12 @@ impl World {
     /// `BF.REBUILD`, then the table read row by row while it changes, then `BF.SEAL … BUILD`.
     fn go_on_rebuilding(&mut self) {
         let ((spec, seed), new_id) = (self.new_filter(), self.fresh_number());
-        let space = &mut self.node.space;
-        let filter = space.filter.as_mut().unwrap();
+        let now = self.node.trust().now;
+        let filter = self.node.space.filter.as_mut().unwrap();
         self.rebuild = match self.rebuild.take() {
             None => {
                 filter
-                    .rebuild(spec, seed, new_id, space.epoch, &Limits::NONE)
+                    .rebuild(spec, seed, new_id, now, &Limits::NONE)
                     .unwrap();
                 Some(Rebuild {
                     id: new_id,
@@ -319,7 +318,7 @@ impl World {
             }
             Some(Rebuild { id, next_key: KEYS }) => {
                 // Fails if the filter was evicted on the way, or overflowed.
-                let _ = filter.seal(Some(id), Some(0), space.epoch);
+                let _ = filter.seal(Some(id), Some(0), now);
                 None
             }
             Some(Rebuild { id, next_key }) => {
@@ -351,12 +350,9 @@ impl World {
             }
             _ => {
                 let (index, new) = (self.rng.usize(..CLIENTS), self.fresh_number());
-                let (client, now) = (
-                    std::mem::replace(&mut self.clients[index], new),
-                    self.node.now,
-                );
+                let client = std::mem::replace(&mut self.clients[index], new);
                 if let Some(blocked) = self.blocked.remove(&client) {
-                    self.node.engine().end_wait(blocked.ticket, now);
+                    self.node.end_wait(blocked.ticket);
                 }
                 self.node.disconnect(client);
                 self.ledger.disconnected(client);

@@ -1,20 +1,23 @@
 //! Looking inside.
 
-use super::{Engine, content_life};
+use super::Engine;
+use super::visit::life_of;
+use crate::cache::admission::Scope;
 use crate::cache::entry::{Life, State};
-use crate::cache::guard::{self, Guard, GuardId};
-use crate::cache::slot::{Db, Held, KeyRef, Place, Slot, Verdict};
-use crate::cache::stats::{Counters, Gauges, Report};
+use crate::cache::guard::{GuardId, Pattern};
+use crate::cache::key::{ClientId, Db, Held, Key, OwnedKey};
+use crate::cache::loads::Load;
+use crate::cache::screening::{FilterState, Question};
+use crate::cache::stats::Report;
 use crate::cache::time::Millis;
 
 /// Why a key gets the answer that it gets.
-pub struct Explanation<'a> {
-    pub pattern: &'a [u8],
-    pub id: &'a [u8],
+pub struct Explanation<'k> {
+    pub pattern: Pattern,
+    pub id: &'k [u8],
     pub id_is_valid: bool,
-    pub filter: Option<(Vec<u8>, Verdict)>,
-    pub held: Held,
-    pub state: State,
+    pub question: Option<Question<'k>>,
+    pub entry: &'static str,
     pub life: Life,
     pub lease_until: Millis,
     pub held_back_until: Millis,
@@ -22,100 +25,146 @@ pub struct Explanation<'a> {
     pub waiters: u64,
 }
 
+pub struct RunningLoad {
+    pub key: OwnedKey,
+    pub granted_at: Millis,
+    pub client: ClientId,
+    pub waiters: u64,
+}
+
 impl Engine {
-    pub fn explain<'a>(
-        &'a self,
-        slot: &mut impl Slot,
-        at: KeyRef<'a>,
+    pub fn explain<'k>(
+        &self,
+        key: Key<'k>,
+        held: Held<'_>,
+        expires_at: Millis,
         now: Millis,
-    ) -> Explanation<'a> {
-        let found = self.guards.find(at.key);
+    ) -> Explanation<'k> {
+        let found = self.guards.find(key.name);
         let guard = &self.guards[found.guard];
-        let filter = guard.settings.filter.as_ref().map(|filter| {
-            let name = filter.for_tag(found.tag).into_owned();
-            let verdict = slot.judge(&name, found.id);
-            (name, verdict)
-        });
-        let (held, life) = (slot.held(), content_life(slot, now));
-        let at = self.hashed(at);
-        let flight = self.flights.get(&at);
+        let held = self.outdated(key, &held).unwrap_or(held);
+        let hash = self.hasher.hash_one(key);
+        let flight = self.flights.find(key, hash).map(|id| &self.flights[id]);
         let own_flight = flight.filter(|_| held.is_tracked());
         let lease = own_flight.and_then(|flight| flight.live_lease(now));
         let backoff_until = own_flight.map_or(0, |flight| flight.backoff_until);
         Explanation {
-            pattern: guard.definition.pattern.text(),
+            pattern: guard.definition.pattern.clone(),
             id: found.id,
             id_is_valid: guard.settings.id.allows(found.id),
-            filter,
-            held,
-            state: held.state(now),
-            life: life.unwrap_or_default(),
+            question: self.question(key, found),
+            entry: match (held, held.state(now)) {
+                (Held::Missing, _) => "none",
+                (Held::Plain, _) => "string",
+                (Held::Foreign, _) => "wrongtype",
+                (_, State::Fresh | State::Early) => "fresh",
+                (_, State::Stale) => "stale",
+                (_, State::Null) => "null",
+                (_, State::Nothing) => "empty",
+            },
+            life: life_of(&held, expires_at, now).unwrap_or_default(),
             lease_until: lease.map_or(0, |lease| lease.until),
-            held_back_until: backoff_until.max(self.cooldown_end(at)),
+            held_back_until: backoff_until.max(self.cooldowns.end(hash, guard.settings.cooldown)),
             loads_running: flight.map_or(0, |flight| flight.running.into()),
             waiters: flight.map_or(0, |flight| flight.waiters.len() as u64),
         }
     }
 
-    pub fn guard_report(guard: &Guard) -> Report {
-        report(&guard.activity.counters, guard, &guard.activity.load)
+    /// Of a guard, or under `*` all; the oldest first.
+    pub fn list_loads(&mut self, guard: GuardId, now: Millis) -> Vec<RunningLoad> {
+        self.catch_up(now);
+        let mut loads: Vec<_> = self.running_loads(guard).collect();
+        loads.sort_unstable_by_key(|(token, _)| *token);
+        let describe = |(_, load): (_, &Load)| RunningLoad {
+            key: self.flights[load.flight].key.clone(),
+            granted_at: load.granted_at,
+            client: load.client,
+            waiters: self.flights[load.flight].waiters.len() as u64,
+        };
+        loads.into_iter().map(describe).collect()
     }
 
-    pub fn total_report(&self) -> Report {
-        let counters = self.guards.total_counters();
-        let mut report = report(&counters, &self.guards[GuardId::FALLBACK], &self.total);
+    /// The filter whose state stands for the guard's, with its database. Before any traffic, that
+    /// is the one in `db`.
+    pub fn filter_to_report(
+        &self,
+        guard: GuardId,
+        db: Db,
+        now: Millis,
+    ) -> Option<(Db, Question<'static>)> {
+        let name = self.guards[guard].settings.filter.as_ref()?;
+        let unused = || (!name.has_placeholder()).then(|| (db, name.text().clone()));
+        let (db, filter) = self.watch.to_report(guard, now).or_else(unused)?;
+        let question = Question {
+            filter,
+            id: &[],
+            either_case: false,
+            fed_since: self.feeds.fed_since(guard, db),
+        };
+        Some((db, question))
+    }
+
+    /// Of one guard or of all, given the state of each one's filter.
+    pub fn report(&self, guard: Option<GuardId>, filters: &[FilterState]) -> Report {
+        let scope = guard.map_or(Scope::All, Scope::Own);
+        let limits = &self.guards[guard.unwrap_or(GuardId::FALLBACK)].settings;
+        let count = |state| filters.iter().filter(|&&other| other == state).count() as u64;
+        let [sealed, suspect, open] =
+            [FilterState::Sealed, FilterState::Suspect, FilterState::Open].map(count);
+        let healed = |guard| self.checks.rows_found_since_seal(guard);
+        let mut report = self.stats.report(guard);
         report.extend([
-            ("guards", self.guards.iter().len() as u64),
-            ("tokens", self.loads.len() as u64),
-            ("tracked_keys", self.flights.len() as u64),
-            ("listed_nulls", self.nulls.total() as u64),
+            (
+                "healed_since_seal",
+                guard.map_or_else(
+                    || self.guards.iter().map(|guard| healed(guard.id)).sum(),
+                    healed,
+                ),
+            ),
+            ("loads_running", self.admission.seats_taken(scope)),
+            ("max_loads", limits.max_loads),
+            (
+                "waiters",
+                guard.map_or(self.waiters.len(), |guard| self.waiters.count_of(guard)),
+            ),
+            ("filter_sealed", sealed),
+            ("filter_suspect", suspect),
+            ("filter_open", open),
+            (
+                "filter_missing",
+                filters.len() as u64 - sealed - suspect - open,
+            ),
         ]);
+        if guard.is_none() {
+            report.extend([
+                ("guards", self.guards.iter().len() as u64),
+                ("tokens", self.loads.len() as u64),
+                ("tracked_keys", self.flights.len() as u64),
+                ("listed_nulls", self.nulls.total() as u64),
+                ("stamped_tags", self.stamps.stamped_tags()),
+            ]);
+        }
         report
     }
 
-    /// Up to `count` keys whose null marker was read. `claim` gives [`Self::claim_null`] of a key, or
-    /// `None` if the caller may not see it, so that it stays listed for someone who may.
-    pub fn take_nulls(
-        &mut self,
-        guard: GuardId,
-        db: Db,
-        count: usize,
-        mut claim: impl FnMut(&[u8]) -> Option<bool>,
-    ) -> Vec<Place> {
-        let mut taken = Vec::new();
-        let mut may_pass_over = 10 * count.max(100);
-        for _ in 0..self.nulls.count(guard, db) {
-            if taken.len() == count || may_pass_over == 0 {
-                break;
-            }
-            let Some(listed) = self.nulls.pop(guard, db) else {
-                break;
-            };
-            match claim(listed.place.at().key) {
-                Some(true) => taken.push(listed.place),
-                Some(false) => {}
-                None => {
-                    self.nulls.push(guard, listed.place.at(), listed.until);
-                    may_pass_over -= 1;
-                }
-            }
-        }
-        taken
+    pub fn listed_nulls(&self, guard: GuardId, db: Db) -> usize {
+        self.nulls.count(guard, db)
     }
 
-    /// Whether the key still holds a marker that was read; if so, the next read lists it anew.
-    pub fn claim_null(slot: &mut impl Slot, now: Millis) -> bool {
-        let held = slot.held();
-        slot.mark_listed(0);
-        matches!(held, Held::Entry { listed: 1.., .. }) && held.state(now) == State::Null
+    /// Takes the oldest key off the guard's list of null markers that were read, with its marker's end.
+    pub fn next_listed_null(&mut self, guard: GuardId, db: Db) -> Option<(OwnedKey, Millis)> {
+        let listed = self.nulls.pop(guard, db)?;
+        Some((listed.key, listed.until))
     }
-}
 
-fn report(counters: &Counters, limits: &Guard, load: &guard::Load) -> Report {
-    let gauges = Gauges {
-        loads_running: load.running,
-        max_loads: limits.settings.max_loads.unwrap_or(0),
-        waiters: load.waiters,
-    };
-    counters.report(gauges, &load.times)
+    /// Puts a key back, at the end.
+    pub fn relist_null(&mut self, guard: GuardId, key: Key<'_>, until: Millis) {
+        self.nulls.push(guard, key, until, usize::MAX);
+    }
+
+    /// Whether the key still holds a null marker that was read.
+    pub fn holds_listed_null(&self, key: Key<'_>, held: Held<'_>, now: Millis) -> bool {
+        let held = self.outdated(key, &held).unwrap_or(held);
+        matches!(held, Held::Entry(entry) if entry.listed > 0) && held.state(now) == State::Null
+    }
 }

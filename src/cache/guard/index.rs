@@ -1,30 +1,27 @@
-//! Finds a key's guard without looking at the others.
+//! Finds the patterns that match a key without looking at the others.
 
 use std::ops::Range;
 
-use smallvec::SmallVec;
-
-use super::GuardId;
-use super::pattern::{Pattern, hash_tag};
+use super::pattern::{Pattern, with_empty_hash_tag};
 use super::trie::Trie;
 
-/// A key's guard, and the parts of the key that its pattern leaves open.
+/// What a key's best pattern stands for, and the parts of the key that it leaves open.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Match<'a> {
-    pub guard: GuardId,
-    pub id: &'a [u8],
+pub struct Match<'k, T> {
+    pub guard: T,
+    pub id: &'k [u8],
     /// Empty unless the pattern has a `{}`.
-    pub tag: &'a [u8],
+    pub hash_tag: &'k [u8],
 }
 
 #[derive(Clone, Copy)]
-struct Leaf {
-    guard: GuardId,
-    tag_at: usize,
+struct Leaf<T> {
+    value: T,
+    hash_tag_at: usize,
 }
 
 /// Prefixes, each with the reversed suffixes that go with it.
-type Patterns = Trie<Trie<Option<Leaf>>>;
+type Patterns<T> = Trie<Trie<Option<Leaf<T>>>>;
 
 /// Compared field by field: the most literal text wins, then the longer prefix.
 #[derive(Clone, Copy, Default, PartialEq, PartialOrd)]
@@ -33,74 +30,99 @@ struct Rank {
     prefix: usize,
 }
 
-#[derive(Default)]
-pub struct Index {
-    plain: Patterns,
-    /// Matched against the key with its hash tag emptied.
-    tagged: Option<Patterns>,
+impl Rank {
+    fn id_range(self, text_length: usize) -> Range<usize> {
+        self.prefix..text_length - (self.literal - self.prefix)
+    }
 }
 
-impl Index {
-    pub fn insert(&mut self, pattern: &Pattern, guard: GuardId) {
-        let patterns = match pattern.tag() {
+#[derive(Default)]
+pub struct Index<T> {
+    plain: Patterns<T>,
+    /// Those with a `{}`, which are matched against the key with its hash tag emptied.
+    braced: Option<Patterns<T>>,
+}
+
+impl<T: Copy + Default> Index<T> {
+    pub fn insert(&mut self, pattern: &Pattern, value: T) {
+        let patterns = match pattern.hash_tag() {
             None => &mut self.plain,
-            Some(_) => self.tagged.get_or_insert_default(),
+            Some(_) => self.braced.get_or_insert_default(),
         };
         let reversed: Vec<u8> = pattern.suffix().iter().rev().copied().collect();
-        let tag_at = pattern.tag().unwrap_or(0);
-        *patterns.entry(pattern.prefix()).entry(&reversed) = Some(Leaf { guard, tag_at });
+        let hash_tag_at = pattern.hash_tag().unwrap_or(0);
+        *patterns.entry(pattern.prefix()).entry(&reversed) = Some(Leaf { value, hash_tag_at });
     }
 
     #[inline]
-    pub fn find<'a>(&self, key: &'a [u8]) -> Match<'a> {
-        let (rank, guard) = best(&self.plain, key, |_, _| true);
-        let plain = Match {
-            guard,
-            id: &key[id_range(rank, key.len())],
-            tag: &[],
-        };
-        let tagged = self.tagged.as_ref();
-        let tagged = tagged.and_then(|patterns| find_tagged(patterns, key, rank));
-        tagged.unwrap_or(plain)
+    pub fn for_each_match(&self, key: &[u8], mut visit: impl FnMut(T)) {
+        walk(&self.plain, key, |_, leaf| visit(leaf.value));
+        if let Some(braced) = &self.braced {
+            walk_braced(braced, key, |_, found| visit(found.guard));
+        }
     }
-}
 
-fn id_range(rank: Rank, text_length: usize) -> Range<usize> {
-    rank.prefix..text_length - (rank.literal - rank.prefix)
+    /// With no match, the default value and the whole key.
+    #[inline]
+    pub fn find<'k>(&self, key: &'k [u8]) -> Match<'k, T> {
+        let (mut best_rank, mut guard) = (Rank::default(), T::default());
+        walk(&self.plain, key, |rank, leaf| {
+            if rank > best_rank {
+                (best_rank, guard) = (rank, leaf.value);
+            }
+        });
+        let mut best = Match {
+            guard,
+            id: &key[best_rank.id_range(key.len())],
+            hash_tag: &[],
+        };
+        if let Some(braced) = &self.braced {
+            walk_braced(braced, key, |rank, found| {
+                if rank > best_rank {
+                    (best_rank, best) = (rank, found);
+                }
+            });
+        }
+        best
+    }
 }
 
 #[inline]
-fn best(patterns: &Patterns, text: &[u8], fits: impl Fn(Rank, Leaf) -> bool) -> (Rank, GuardId) {
-    let mut best = (Rank::default(), GuardId::FALLBACK);
+fn walk<T: Copy>(patterns: &Patterns<T>, text: &[u8], mut visit: impl FnMut(Rank, Leaf<T>)) {
     patterns.walk(text.iter(), |prefix, suffixes| {
         suffixes.walk(text[prefix..].iter().rev(), |suffix, leaf| {
             let literal = prefix + suffix;
-            let rank = Rank { literal, prefix };
-            if let Some(leaf) = leaf.filter(|&leaf| rank > best.0 && fits(rank, leaf)) {
-                best = (rank, leaf.guard);
+            if let Some(leaf) = leaf {
+                visit(Rank { literal, prefix }, *leaf);
             }
         });
     });
-    best
 }
 
-fn find_tagged<'a>(patterns: &Patterns, key: &'a [u8], to_beat: Rank) -> Option<Match<'a>> {
-    let tag = hash_tag(key)?;
-    let mut emptied = SmallVec::<[u8; 128]>::from_slice(&key[..tag.start]);
-    emptied.extend_from_slice(&key[tag.end..]);
-    // A `{}` in a suffix must line up with the real tag, not with later braces.
-    let (rank, guard) = best(patterns, &emptied, |rank, leaf| {
-        let id_length = emptied.len() - rank.literal;
-        leaf.tag_at < rank.prefix || leaf.tag_at + id_length == tag.start
+#[inline(never)]
+fn walk_braced<'k, T: Copy>(
+    patterns: &Patterns<T>,
+    key: &'k [u8],
+    mut visit: impl FnMut(Rank, Match<'k, T>),
+) {
+    let Some((emptied, braced)) = with_empty_hash_tag(key) else {
+        return;
+    };
+    walk(patterns, &emptied, |rank, leaf| {
+        let id = rank.id_range(emptied.len());
+        // A `{}` in a suffix must line up with the real hash tag, not with later braces.
+        if leaf.hash_tag_at < rank.prefix || leaf.hash_tag_at + id.len() == braced.start {
+            let shift = if braced.start < id.start {
+                braced.len()
+            } else {
+                0
+            };
+            let found = Match {
+                guard: leaf.value,
+                id: &key[id.start + shift..id.end + shift],
+                hash_tag: &key[braced.clone()],
+            };
+            visit(rank, found);
+        }
     });
-    if rank <= to_beat {
-        return None;
-    }
-    let id = id_range(rank, emptied.len());
-    let shift = if tag.start < id.start { tag.len() } else { 0 };
-    Some(Match {
-        guard,
-        id: &key[id.start + shift..id.end + shift],
-        tag: &key[tag],
-    })
 }

@@ -1,8 +1,11 @@
 //! Key patterns: literal text, one `*` for the id, and at most one `{}` for any hash tag.
 
 use std::ops::Range;
+use std::rc::Rc;
 
+use cacheguard_ids::cluster::hash_tag;
 use memchr::{memchr, memchr_iter, memmem};
+use smallvec::SmallVec;
 
 use crate::syntax::{SyntaxError, Value};
 
@@ -11,9 +14,9 @@ pub const MAX_BYTES: usize = 1024;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Pattern {
-    text: Box<[u8]>,
+    text: Rc<[u8]>,
     star: usize,
-    tag: Option<usize>,
+    hash_tag: Option<usize>,
 }
 
 impl Pattern {
@@ -21,19 +24,23 @@ impl Pattern {
         Self {
             text: (*b"*").into(),
             star: 0,
-            tag: None,
+            hash_tag: None,
         }
     }
 
     pub fn parse(text: &[u8]) -> Result<Self, SyntaxError> {
         let value = Value::new("the pattern", text);
-        let tag = placeholder(value)?;
+        let hash_tag = placeholder(value)?;
         let mut stars = memchr_iter(b'*', text);
         let (Some(star), None) = (stars.next(), stars.next()) else {
             return Err(value.must_be("text with exactly one * for the id, as in product:*"));
         };
         let text = text.into();
-        Ok(Self { text, star, tag })
+        Ok(Self {
+            text,
+            star,
+            hash_tag,
+        })
     }
 
     pub fn text(&self) -> &[u8] {
@@ -49,8 +56,24 @@ impl Pattern {
     }
 
     /// Where in the text its `{}` stands.
-    pub fn tag(&self) -> Option<usize> {
-        self.tag
+    pub fn hash_tag(&self) -> Option<usize> {
+        self.hash_tag
+    }
+
+    pub fn is_fallback(&self) -> bool {
+        self.text.len() == 1
+    }
+
+    /// Whether some key may match both patterns, and go to `self`. Errs toward yes around a `{}`.
+    pub fn takes_keys_from(&self, other: &Self) -> bool {
+        let rank = |pattern: &Self| (pattern.text.len(), pattern.star);
+        let prefixes = self.prefix().iter().zip(other.prefix());
+        let suffixes = self.suffix().iter().rev().zip(other.suffix().iter().rev());
+        let agree = |(a, b): (&u8, &u8)| a == b;
+        self != other
+            && rank(self) >= rank(other)
+            && prefixes.take_while(|(a, _)| **a != b'{').all(agree)
+            && suffixes.take_while(|(a, _)| **a != b'}').all(agree)
     }
 }
 
@@ -68,14 +91,10 @@ pub fn placeholder(value: Value<'_>) -> Result<Option<usize>, SyntaxError> {
     }
 }
 
-/// What stands between the braces of a key's hash tag, by Redis Cluster's rule.
-pub fn hash_tag(key: &[u8]) -> Option<Range<usize>> {
-    let start = memchr(b'{', key)? + 1;
-    let length = memchr(b'}', &key[start..]).filter(|&length| length > 0)?;
-    Some(start..start + length)
-}
-
-/// The bytes that decide a key's cluster slot.
-pub fn hashed_part(key: &[u8]) -> &[u8] {
-    hash_tag(key).map_or(key, |tag| &key[tag])
+/// The key with nothing between the braces of its hash tag, as a `{}` has it.
+pub fn with_empty_hash_tag(key: &[u8]) -> Option<(SmallVec<[u8; 128]>, Range<usize>)> {
+    let range = hash_tag(key)?;
+    let mut emptied = SmallVec::from_slice(&key[..range.start]);
+    emptied.extend_from_slice(&key[range.end..]);
+    Some((emptied, range))
 }

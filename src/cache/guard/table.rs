@@ -1,58 +1,62 @@
 //! The set of guards.
 
 use std::collections::BTreeMap;
-use std::ops::{Index, IndexMut};
+use std::ops;
+use std::rc::Rc;
 
-use super::index::{self, Match};
-use super::{Activity, Change, Definition, Guard, GuardError, GuardId, Options, Pattern};
-use crate::cache::stats::Counters;
+use super::definition::{Definition, GuardChange};
+use super::error::{GuardError, MAX_GUARDS};
+use super::id::GuardId;
+use super::index::{Index, Match};
+use super::options::{Options, Settings};
+use super::pattern::{Pattern, with_empty_hash_tag};
 use crate::syntax::Quoted;
 
-/// Not counting `*`.
-pub const MAX_GUARDS: usize = 1024;
+pub struct Guard {
+    pub id: GuardId,
+    pub definition: Definition,
+    pub settings: Settings,
+}
+
+impl Guard {
+    /// The key of the filter that holds this match's id.
+    #[inline]
+    pub fn filter_for(&self, found: Match<'_, GuardId>) -> Option<Rc<[u8]>> {
+        let filter = self.settings.filter.as_ref();
+        filter.map(|filter| filter.for_hash_tag(found.hash_tag))
+    }
+}
 
 pub struct Guards {
     fallback: Guard,
-    /// By [`GuardId::index`]; place 0 stays empty for `fallback`.
+    /// By number; the first stays empty for `fallback`.
     others: Vec<Option<Box<Guard>>>,
     by_pattern: BTreeMap<Box<[u8]>, GuardId>,
-    index: index::Index,
-    last_serial: u32,
-    /// What removed guards had counted, so that totals never fall.
-    retired: Counters,
+    index: Index<GuardId>,
+    /// Each `FILTER`, and how many guards have it.
+    filters: BTreeMap<Rc<[u8]>, usize>,
 }
 
 impl Default for Guards {
     fn default() -> Self {
-        let definition = Definition {
-            pattern: Pattern::fallback(),
-            options: Options::default(),
-        };
+        let (id, pattern, options) = (GuardId::FALLBACK, Pattern::fallback(), Options::default());
         Self {
-            by_pattern: [(definition.pattern.text().into(), GuardId::FALLBACK)].into(),
-            fallback: Guard::new(GuardId::FALLBACK, definition),
+            by_pattern: [(pattern.text().into(), id)].into(),
+            fallback: Guard {
+                id,
+                settings: options.resolve(None),
+                definition: Definition { pattern, options },
+            },
             others: vec![None],
-            index: index::Index::default(),
-            last_serial: 0,
-            retired: Counters::default(),
-        }
-    }
-}
-
-impl Guard {
-    fn new(id: GuardId, definition: Definition) -> Self {
-        Self {
-            id,
-            settings: definition.options.resolve(&definition.options),
-            definition,
-            activity: Activity::default(),
+            index: Index::default(),
+            filters: BTreeMap::new(),
         }
     }
 }
 
 impl Guards {
     #[inline]
-    pub fn find<'a>(&self, key: &'a [u8]) -> Match<'a> {
+    pub fn find<'k>(&self, key: &'k [u8]) -> Match<'k, GuardId> {
         self.index.find(key)
     }
 
@@ -67,128 +71,123 @@ impl Guards {
         self.by_pattern.values().map(|&id| &self[id])
     }
 
+    /// The guards that would cover this pattern's keys without it.
+    pub fn wider_than(&self, pattern: &Pattern) -> impl Iterator<Item = &Guard> {
+        self.iter()
+            .filter(|guard| pattern.takes_keys_from(&guard.definition.pattern))
+    }
+
+    /// The guards that have this key as their filter.
+    pub fn with_filter(&self, key: &[u8]) -> impl Iterator<Item = &Guard> {
+        let names_it =
+            |guard: &&Guard| guard.settings.filter.as_ref().is_some_and(|f| f.names(key));
+        self.iter().filter(names_it)
+    }
+
+    /// Whether [`Self::with_filter`] has any, in less time.
+    #[inline]
+    pub fn is_filter(&self, key: &[u8]) -> bool {
+        !self.filters.is_empty()
+            && (self.filters.contains_key(key)
+                || with_empty_hash_tag(key)
+                    .is_some_and(|(name, _)| self.filters.contains_key(&*name)))
+    }
+
     /// What a snapshot needs: every guard but an untouched `*`.
     pub fn definitions(&self) -> impl Iterator<Item = &Definition> {
-        let untouched = |guard: &Guard| {
-            guard.id == GuardId::FALLBACK && guard.definition.options == Options::default()
+        let all = self.iter().map(|guard| &guard.definition);
+        all.filter(|guard| !guard.pattern.is_fallback() || guard.options != Options::default())
+    }
+
+    /// The guard as the change would leave it, or `None` if it is so already.
+    pub fn preview(&self, change: &GuardChange) -> Option<Definition> {
+        let present = self.by_pattern.get(change.pattern.text());
+        let present = present.map(|&id| &self[id].definition);
+        Some(change.applied_to(present)).filter(|changed| Some(changed) != present)
+    }
+
+    /// Adds a guard or replaces its options. Returns the guard as it was, if it existed.
+    pub fn set(&mut self, definition: Definition) -> Result<(GuardId, Option<Guard>), GuardError> {
+        let id = match self.by_pattern.get(definition.pattern.text()) {
+            Some(&id) => id,
+            None => self.make_room_for(&definition.pattern)?,
         };
-        let worth_saving = self.iter().filter(move |guard| !untouched(guard));
-        worth_saving.map(|guard| &guard.definition)
-    }
-
-    /// Changes whenever a pattern comes or goes.
-    pub fn coverage(&self) -> impl PartialEq + use<> {
-        (self.by_pattern.len(), self.last_serial)
-    }
-
-    pub fn exists(&self, id: GuardId) -> bool {
-        self[id].id == id
-    }
-
-    pub(in crate::cache) fn total_counters(&self) -> Counters {
-        let mut total = self.retired.clone();
-        for guard in self.iter() {
-            total.absorb(&guard.activity.counters);
-        }
-        total
-    }
-
-    /// Returns the guard as it now is, or `None` if it was so already.
-    pub fn change(&mut self, change: &Change) -> Result<Option<Definition>, GuardError> {
-        let present = self.by_pattern.get(change.pattern.text()).copied();
-        let options = present.map(|id| &self[id].definition.options);
-        let definition = change.applied_to(options)?;
-        if options == Some(&definition.options) {
-            return Ok(None);
-        }
-        let id = match present {
-            Some(id) => id,
-            None => self.add(definition.clone())?,
+        let inherits = (id != GuardId::FALLBACK).then_some(&self.fallback.definition.options);
+        let guard = Guard {
+            id,
+            settings: definition.options.resolve(inherits),
+            definition,
         };
-        self[id].definition = definition.clone();
-        let affected = match id {
-            GuardId::FALLBACK => self.by_pattern.values().copied().collect(),
-            _ => vec![id],
-        };
-        for id in affected {
-            let fallback = &self.fallback.definition.options;
-            self[id].settings = self[id].definition.options.resolve(fallback);
+        if let Some(filter) = &guard.settings.filter {
+            *self.filters.entry(filter.text().clone()).or_default() += 1;
         }
-        Ok(Some(definition))
+        let former = if id == GuardId::FALLBACK {
+            for other in self.others.iter_mut().flatten() {
+                other.settings = other
+                    .definition
+                    .options
+                    .resolve(Some(&guard.definition.options));
+            }
+            Some(std::mem::replace(&mut self.fallback, guard))
+        } else {
+            self.others[id.0 as usize]
+                .replace(Box::new(guard))
+                .map(|former| *former)
+        };
+        former.iter().for_each(|former| self.release_filter(former));
+        Ok((id, former))
     }
 
-    fn add(&mut self, definition: Definition) -> Result<GuardId, GuardError> {
+    fn make_room_for(&mut self, pattern: &Pattern) -> Result<GuardId, GuardError> {
         if self.by_pattern.len() > MAX_GUARDS {
             return Err(GuardError::TooMany);
         }
-        let free = (1..self.others.len()).find(|&index| self.others[index].is_none());
-        let index = free.unwrap_or_else(|| {
+        let free = (1..self.others.len()).find(|&number| self.others[number].is_none());
+        let id = GuardId(free.unwrap_or(self.others.len()) as u32);
+        if free.is_none() {
             self.others.push(None);
-            self.others.len() - 1
-        });
-        self.last_serial = self.last_serial.wrapping_add(1);
-        let id = GuardId {
-            index: index as u32,
-            serial: self.last_serial,
-        };
-        self.index.insert(&definition.pattern, id);
-        self.by_pattern.insert(definition.pattern.text().into(), id);
-        self.others[index] = Some(Box::new(Guard::new(id, definition)));
+        }
+        self.index.insert(pattern, id);
+        self.by_pattern.insert(pattern.text().into(), id);
         Ok(id)
     }
 
-    /// False if there was no such guard.
-    pub fn remove(&mut self, pattern: &Pattern) -> Result<bool, GuardError> {
-        if *pattern == Pattern::fallback() {
+    fn release_filter(&mut self, guard: &Guard) {
+        if let Some(filter) = &guard.settings.filter
+            && let Some(users) = self.filters.remove(filter.text())
+            && users > 1
+        {
+            self.filters.insert(filter.text().clone(), users - 1);
+        }
+    }
+
+    /// Returns the guard, if there was one.
+    pub fn remove(&mut self, pattern: &Pattern) -> Result<Option<Guard>, GuardError> {
+        if pattern.is_fallback() {
             return Err(GuardError::RemovingFallback);
         }
-        let before = self.by_pattern.len();
-        self.retain(|other| other != pattern);
-        Ok(self.by_pattern.len() < before)
-    }
-
-    /// Makes the guards those of `other`. Guards that stay keep their counters and loads.
-    pub fn replace_with(&mut self, other: &Self) -> Result<(), GuardError> {
-        self.retain(|pattern| other.by_pattern.contains_key(pattern.text()));
-        other.iter().try_for_each(|guard| {
-            let args = guard.definition.to_args();
-            let change = Change::parse(args.iter().map(Vec::as_slice))?;
-            self.change(&change).map(drop)
-        })
-    }
-
-    fn retain(&mut self, keep: impl Fn(&Pattern) -> bool) {
-        self.index = index::Index::default();
-        for place in &mut self.others {
-            if let Some(gone) = place.take_if(|guard| !keep(&guard.definition.pattern)) {
-                self.by_pattern.remove(gone.definition.pattern.text());
-                self.retired.absorb(&gone.activity.counters);
-            } else if let Some(guard) = place {
-                self.index.insert(&guard.definition.pattern, guard.id);
-            }
+        let id = self.by_pattern.remove(pattern.text());
+        let Some(removed) = id.and_then(|id| self.others[id.0 as usize].take()) else {
+            return Ok(None);
+        };
+        self.release_filter(&removed);
+        self.index = Index::default();
+        for guard in self.others.iter().flatten() {
+            self.index.insert(&guard.definition.pattern, guard.id);
         }
+        Ok(Some(*removed))
     }
 }
 
-/// The id of a removed guard leads to `*`.
-impl Index<GuardId> for Guards {
+/// The number of a removed guard leads to `*`.
+impl ops::Index<GuardId> for Guards {
     type Output = Guard;
 
     #[inline]
     fn index(&self, id: GuardId) -> &Guard {
-        match self.others.get(id.index as usize) {
-            Some(Some(guard)) if guard.id == id => guard,
+        match self.others.get(id.0 as usize) {
+            Some(Some(guard)) => guard,
             _ => &self.fallback,
-        }
-    }
-}
-
-impl IndexMut<GuardId> for Guards {
-    #[inline]
-    fn index_mut(&mut self, id: GuardId) -> &mut Guard {
-        match self.others.get_mut(id.index as usize) {
-            Some(Some(guard)) if guard.id == id => guard,
-            _ => &mut self.fallback,
         }
     }
 }

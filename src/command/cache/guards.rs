@@ -1,13 +1,16 @@
 //! Changing and listing guards.
 
-use crate::cache::guard::{Change, Pattern};
+use crate::cache::guard::{Definition, GuardChange, Pattern};
 use crate::command::Error;
-use crate::host::{self, Caller, Ctx, OwnedStr, Str, change_guards, with_engine};
+use crate::node;
+use crate::redis::{Caller, Ctx, OwnedStr, Str};
+use crate::store::guards;
 
 pub fn guard(ctx: Ctx<'_>, args: &[Str]) -> Result<(), Error> {
-    let change = Change::parse(args.iter().map(Str::bytes))?;
-    if let Some(definition) = change_guards(|guards| guards.change(&change))?? {
-        host::replicate_guard(ctx, &definition);
+    let change = GuardChange::parse(args.iter().map(Str::bytes))?;
+    if let Some(definition) = node::change_guards(|engine, now| engine.change_guard(&change, now))?
+    {
+        guards::replicate(ctx, &definition);
     }
     ctx.reply_ok();
     Ok(())
@@ -15,7 +18,7 @@ pub fn guard(ctx: Ctx<'_>, args: &[Str]) -> Result<(), Error> {
 
 pub fn unguard(ctx: Ctx<'_>, args: &[Str]) -> Result<(), Error> {
     let pattern = Pattern::parse(args[0].bytes())?;
-    let removed = change_guards(|guards| guards.remove(&pattern))??;
+    let removed = node::change_guards(|engine, now| engine.remove_guard(&pattern, now))?;
     if removed {
         ctx.replicate_verbatim();
     }
@@ -25,21 +28,25 @@ pub fn unguard(ctx: Ctx<'_>, args: &[Str]) -> Result<(), Error> {
 
 pub fn list(ctx: Ctx<'_>, _: &[Str]) -> Result<(), Error> {
     let caller = Caller::of(ctx);
-    let may_see = |(name, value): &(&str, Vec<u8>)| {
-        *name != "filter" || caller.may_read(&OwnedStr::new(value))
+    let may_see = |(name, value): &(String, Vec<u8>)| {
+        name != "filter" || caller.may_read(&OwnedStr::new(value))
     };
-    with_engine(|engine| {
-        ctx.reply_map(engine.guards().iter().len());
-        for guard in engine.guards().iter() {
-            let options = guard.definition.options.named_values();
-            let options: Vec<_> = options.filter(may_see).collect();
-            ctx.reply_bytes(guard.definition.pattern.text());
-            ctx.reply_map(options.len());
-            for (name, value) in options {
-                ctx.reply_bytes(name.as_bytes());
-                ctx.reply_bytes(&value);
-            }
+    let guards: Vec<_> = node::inspect(|engine| {
+        engine
+            .guards()
+            .iter()
+            .map(|guard| guard.definition.clone())
+            .collect()
+    });
+    ctx.reply_map(guards.len());
+    for Definition { pattern, options } in guards {
+        let options: Vec<_> = options.named_values().filter(may_see).collect();
+        ctx.reply_bytes(pattern.text());
+        ctx.reply_map(options.len());
+        for (name, value) in options {
+            ctx.reply_bytes(name.as_bytes());
+            ctx.reply_bytes(&value);
         }
-    })?;
+    }
     Ok(())
 }

@@ -1,29 +1,20 @@
 //! Looking inside.
 
-use super::KeySlot;
-use crate::cache::entry::State;
+use super::arguments;
+use crate::cache::calls::Site;
 use crate::cache::time::{Millis, NEVER};
-use crate::cache::{Engine, Explanation, FilterState, Held, Report};
-use crate::command::{Error, options};
-use crate::host::{self, Caller, Ctx, OwnedStr, Str, with_engine};
-
-const DEFAULT_NULLS: u64 = 100;
-const MAX_NULLS: u64 = 1_000_000;
-
-pub fn total_report(engine: &Engine) -> Report {
-    let mut report = engine.total_report();
-    report.push(("panics", host::panics()));
-    report
-}
+use crate::cache::{Explanation, FilterState, Verdict};
+use crate::command::Error;
+use crate::node::{self, KeySite};
+use crate::redis::{Caller, Ctx, OwnedStr, Str, server};
+use crate::store::EntryKey;
 
 pub fn stats(ctx: Ctx<'_>, args: &[Str]) -> Result<(), Error> {
-    let report = with_engine(|engine| match args {
-        [] => Ok(total_report(engine)),
-        [pattern] => Ok(Engine::guard_report(
-            engine.guards().named(pattern.bytes())?,
-        )),
-        _ => Err(Error::Arity("cache.stats")),
-    })??;
+    let report = match args {
+        [] => node::report(ctx, None),
+        [pattern] => node::report(ctx, Some(arguments::guard(pattern)?)),
+        _ => return Err(Error::Arity("cache.stats")),
+    };
     ctx.reply_map(report.len());
     for (name, number) in report {
         ctx.reply_bytes(name.as_bytes());
@@ -33,49 +24,40 @@ pub fn stats(ctx: Ctx<'_>, args: &[Str]) -> Result<(), Error> {
 }
 
 pub fn nulls(ctx: Ctx<'_>, args: &[Str]) -> Result<(), Error> {
-    let mut count = DEFAULT_NULLS;
-    let mut options = options(&args[1..], &["COUNT"]);
-    while options.next_name()?.is_some() {
-        count = options.value()?.integer(1..=MAX_NULLS)?;
+    let (count, guard) = (arguments::count(&args[1..])?, arguments::guard(&args[0])?);
+    let (caller, db, now) = (Caller::of(ctx), ctx.db(), server::command_time());
+    let (mut taken, mut may_pass_over) = (Vec::new(), 10 * count.max(100));
+    for _ in 0..node::inspect(|engine| engine.listed_nulls(guard, db)) {
+        if taken.len() == count || may_pass_over == 0 {
+            break;
+        }
+        let Some((key, until)) = node::with_engine(|engine| engine.next_listed_null(guard, db))
+        else {
+            break;
+        };
+        let name = OwnedStr::new(key.key().name);
+        if !caller.may_read(&name) {
+            // It stays listed for someone who may.
+            node::with_engine(|engine| engine.relist_null(guard, key.key(), until));
+            may_pass_over -= 1;
+            continue;
+        }
+        let mut site = KeySite::new(ctx, EntryKey::observe(ctx, &name));
+        if site.decide(|engine, held| engine.holds_listed_null(key.key(), held, now)) {
+            // The next read lists it anew.
+            site.entry.mark_listed(0);
+            taken.push(key);
+        }
     }
-    let (caller, now) = (Caller::of(ctx), host::now());
-    let taken = with_engine(|engine| {
-        let guard = engine.guards().named(args[0].bytes())?.id;
-        Ok::<_, Error>(engine.take_nulls(guard, ctx.db(), count as usize, |key| {
-            let name = OwnedStr::new(key);
-            let claim = || Engine::claim_null(&mut KeySlot::quietly(ctx, &name), now);
-            caller.may_read(&name).then(claim)
-        }))
-    })??;
     ctx.reply_array(taken.len());
-    taken
-        .iter()
-        .for_each(|place| ctx.reply_bytes(place.at().key));
+    taken.iter().for_each(|key| ctx.reply_bytes(key.key().name));
     Ok(())
 }
 
-/// The server refuses this when memory is full; see [`Ctx::has_room`].
+/// The server refuses this when it would refuse a `SET`; see [`room`](crate::store::room).
 pub fn room(ctx: Ctx<'_>, _: &[Str]) -> Result<(), Error> {
     ctx.reply_ok();
     Ok(())
-}
-
-pub fn phrase(ctx: Ctx<'_>, _: &[Str]) -> Result<(), Error> {
-    ctx.say_cued_phrase().then_some(()).ok_or(Error::Internal)
-}
-
-/// Completes "the filter ...".
-pub fn why_unusable(state: FilterState) -> Option<&'static str> {
-    Some(match state {
-        FilterState::Missing => "is missing: load it and BF.SEAL it",
-        FilterState::OtherSlot => "has another hash tag than the key, and so counts as missing",
-        FilterState::WrongType => "is a key of another type",
-        FilterState::RedisBloom => {
-            "belongs to RedisBloom: copy it with BF.SCANDUMP and CACHE.BFLOADCHUNK"
-        }
-        FilterState::Open => "is open: BF.SEAL it once it holds every id",
-        FilterState::Sealed | FilterState::Suspect => return None,
-    })
 }
 
 enum Field<'a> {
@@ -84,25 +66,28 @@ enum Field<'a> {
 }
 
 pub fn explain(ctx: Ctx<'_>, args: &[Str]) -> Result<(), Error> {
-    let mut slot = KeySlot::quietly(ctx, &args[0]);
-    let (at, now) = (slot.at(), host::now());
-    with_engine(|engine| {
-        let explanation = engine.explain(&mut slot, at, now);
-        let fields = fields(&explanation, &Caller::of(ctx), now);
-        ctx.reply_map(fields.len());
-        for (name, field) in fields {
-            ctx.reply_bytes(name.as_bytes());
-            match field {
-                Field::Bytes(bytes) => ctx.reply_bytes_or_nil(bytes),
-                Field::Integer(number) => ctx.reply_integer(number),
-            }
+    let mut site = KeySite::new(ctx, EntryKey::observe(ctx, &args[0]));
+    let (key, expires_at, now) = (site.key(), site.expires_at(), server::command_time());
+    let explanation = site.decide(|engine, held| engine.explain(key, held, expires_at, now));
+    let verdict = explanation
+        .question
+        .as_ref()
+        .map(|question| site.ask_filter(question));
+    let fields = fields(&explanation, verdict, &Caller::of(ctx), now);
+    ctx.reply_map(fields.len());
+    for (name, field) in fields {
+        ctx.reply_bytes(name.as_bytes());
+        match field {
+            Field::Bytes(bytes) => ctx.reply_bytes_or_nil(bytes),
+            Field::Integer(number) => ctx.reply_integer(number),
         }
-    })?;
+    }
     Ok(())
 }
 
 fn fields<'a>(
     key: &'a Explanation<'_>,
+    verdict: Option<Verdict>,
     caller: &Caller,
     now: Millis,
 ) -> [(&'static str, Field<'a>); 14] {
@@ -114,12 +99,11 @@ fn fields<'a>(
             until.saturating_sub(now) as i64
         })
     };
-    let name = key.filter.as_ref().map(|(name, _)| name.as_slice());
+    let name = key.question.as_ref().map(|question| &*question.filter);
     let name = name.filter(|name| caller.may_read(&OwnedStr::new(name)));
-    let verdict = key.filter.as_ref().map(|(_, verdict)| *verdict);
-    let problem = verdict.and_then(|verdict| why_unusable(verdict.state));
+    let problem = verdict.and_then(|verdict| verdict.state.why_unusable());
     let trusted = verdict.filter(|_| problem.is_none());
-    let says = trusted.map(|verdict| if verdict.may_contain { "maybe" } else { "no" });
+    let says = trusted.map(|verdict| if verdict.rejects { "no" } else { "maybe" });
     let filter_state = verdict.map_or("none", |verdict| match verdict.state {
         FilterState::Missing | FilterState::OtherSlot => "missing",
         FilterState::WrongType | FilterState::RedisBloom => "wrongtype",
@@ -127,24 +111,15 @@ fn fields<'a>(
         FilterState::Sealed => "sealed",
         FilterState::Suspect => "suspect",
     });
-    let entry = match (key.held, key.state) {
-        (Held::Missing, _) => "none",
-        (Held::Plain, _) => "string",
-        (Held::Foreign, _) => "wrongtype",
-        (_, State::Fresh | State::Early) => "fresh",
-        (_, State::Stale) => "stale",
-        (_, State::Null) => "null",
-        (_, State::Nothing) => "empty",
-    };
     [
-        ("guard", Field::Bytes(Some(key.pattern))),
+        ("guard", Field::Bytes(Some(key.pattern.text()))),
         ("id", Field::Bytes(Some(key.id))),
         ("id_valid", Field::Integer(key.id_is_valid.into())),
         ("filter", Field::Bytes(name)),
         ("filter_state", word(Some(filter_state))),
         ("filter_says", word(says)),
         ("filter_problem", word(problem)),
-        ("entry", word(Some(entry))),
+        ("entry", word(Some(key.entry))),
         ("ttl_ms", left(key.life.fresh_until)),
         ("stale_ms", left(key.life.stale_until)),
         ("lease_ms", left(key.lease_until)),

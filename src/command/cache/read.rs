@@ -1,117 +1,115 @@
 //! Reading.
 
-use super::KeySlot;
 use crate::cache::time::{HOUR, LONGEST};
-use crate::cache::{Batch, Held, Outcome, Reply, Request, Slot, Status};
+use crate::cache::{Held, MAX_BATCH, Outcome, Refusal, Reply, Request, Status, calls};
 use crate::command::{Error, options};
-use crate::host::{self, CachedKey, Ctx, Str, config, with_engine};
+use crate::node::{self, KeySite, config, reply_triple};
+use crate::redis::{Ctx, Str, server};
+use crate::store::EntryKey;
 
-const MAX_BATCH: usize = 10_000;
-
+/// No invalidation would reach what was loaded into a replica, even a writable one.
 #[inline]
-fn plain_request(ctx: Ctx<'_>) -> Request {
-    Request {
+fn request_on_primary(ctx: Ctx<'_>) -> Result<Request, Error> {
+    if node::is_replica() {
+        return Err(Error::Replica);
+    }
+    Ok(Request {
         client: ctx.client(),
         suspect_verify_rate: config::SUSPECT_VERIFY_RATE.get(),
         ..Request::default()
-    }
+    })
 }
 
 fn read_options(request: &mut Request, args: &[Str]) -> Result<(), Error> {
-    let mut options = options(args, &["WAIT", "LEASE", "FORCE", "NESTED"]);
+    let mut options = options(args, &["WAIT", "LEASE", "FORCE", "NESTED", "BATCH"]);
     while let Some(name) = options.next_name()? {
         match name {
             "WAIT" => request.wait = options.value()?.duration(0, HOUR)?,
             "LEASE" => request.lease = Some(options.value()?.duration(1, LONGEST)?),
             "FORCE" => request.force = true,
-            _ => request.nested = true,
+            "NESTED" => request.nested = true,
+            _ => {
+                let id = options.value()?.bytes;
+                request.batch = Some(node::with_engine(|engine| engine.batch_id(Some(id))));
+            }
         }
     }
     Ok(())
 }
 
+#[inline(always)]
+fn site<'a>(ctx: Ctx<'a>, name: &'a Str) -> KeySite<'a> {
+    KeySite::new(ctx, EntryKey::read(ctx, name))
+}
+
 pub fn get_or_lock(ctx: Ctx<'_>, args: &[Str]) -> Result<(), Error> {
-    let mut request = plain_request(ctx);
+    let mut request = request_on_primary(ctx)?;
     if args.len() > 1 {
         read_options(&mut request, &args[1..])?;
     }
-    let mut slot = KeySlot::for_reading(ctx, &args[0]);
-    let (at, now) = (slot.at(), host::now());
-    with_engine(|engine| {
-        match engine.read(&mut slot, at, &request, None, now)? {
-            Outcome::Reply(reply) => slot.reply(reply),
-            Outcome::Blocked(ticket) => ctx.block(ticket),
-        }
-        Ok(())
-    })?
+    let mut site = site(ctx, &args[0]);
+    let outcome = calls::read(&mut site, &request, server::command_time());
+    if let Ok(Outcome::Reply(reply)) = outcome {
+        site.reply(reply);
+    }
+    site.finish();
+    Ok(outcome.map(drop)?)
 }
 
 /// Decides every key before it replies, so that an error comes alone and loses no token.
 pub fn get_or_lock_many(ctx: Ctx<'_>, names: &[Str]) -> Result<(), Error> {
+    let mut request = request_on_primary(ctx)?;
     if names.len() > MAX_BATCH {
         return Err(Error::BatchTooLarge(MAX_BATCH));
     }
-    let mut slots = Vec::with_capacity(names.len());
-    CachedKey::read_each(ctx, names, |name, key| {
-        slots.push((
-            KeySlot::new(ctx, name, key),
-            Reply::retry(Status::Limited, 1),
-        ));
-    });
-    if slots.iter().any(|(slot, _)| slot.held() == Held::Foreign) {
+    let no_room = Reply::retry(Status::Limited, 1);
+    let mut sites: Vec<_> = names
+        .iter()
+        .map(|name| (site(ctx, name), no_room))
+        .collect();
+    if sites
+        .iter_mut()
+        .any(|(site, _)| site.entry.held() == Held::Foreign)
+    {
         return Err(Error::WrongType);
     }
-    let (request, now) = (plain_request(ctx), host::now());
-    let lacking_memory = with_engine(|engine| {
-        let (mut batch, mut room, mut lacking_memory) = (Batch::default(), None, 0);
-        for (slot, reply) in &mut slots {
-            // An earlier lease may have been for the same key.
-            if room == Some(true) && slot.held() == Held::Missing {
-                slot.key.look_again();
-            }
-            slot.room.set(room);
-            let at = slot.at();
-            match engine.read(slot, at, &request, Some(&mut batch), now) {
-                Ok(Outcome::Reply(decided)) => *reply = decided,
-                _ => lacking_memory += 1,
-            }
-            room = slot.room.get();
+    request.batch = Some(node::with_engine(|engine| engine.batch_id(None)));
+    let (now, mut any_answer) = (server::command_time(), false);
+    for (site, reply) in &mut sites {
+        if let Ok(Outcome::Reply(decided)) = calls::read(site, &request, now) {
+            (*reply, any_answer) = (decided, true);
         }
-        lacking_memory
-    })?;
-    // The others' answers must get through. Asked for again, these keys get the error.
-    if lacking_memory == slots.len() {
-        return Err(Error::OutOfMemory);
     }
-    ctx.reply_array(slots.len());
-    slots.iter().for_each(|(slot, reply)| slot.reply(*reply));
-    Ok(())
-}
-
-fn peek<'a>(ctx: Ctx<'a>, name: &'a Str) -> Result<(KeySlot<'a>, Option<Status>), Error> {
-    let mut slot = KeySlot::for_reading(ctx, name);
-    let at = slot.at();
-    let status = with_engine(|engine| engine.peek(&mut slot, at, host::now()))??;
-    Ok((slot, status))
+    // The others' answers must get through. Asked for again, keys without room get the error.
+    if any_answer {
+        ctx.reply_array(sites.len());
+        sites
+            .iter_mut()
+            .for_each(|(site, reply)| site.reply(*reply));
+    }
+    sites.iter_mut().for_each(|(site, _)| site.finish());
+    any_answer
+        .then_some(())
+        .ok_or_else(|| Refusal::NoRoom.into())
 }
 
 pub fn get(ctx: Ctx<'_>, args: &[Str]) -> Result<(), Error> {
-    match peek(ctx, &args[0])? {
-        (slot, Some(status)) => slot.reply(status.into()),
-        (_, None) => {
-            ctx.open_triple("miss");
-            ctx.reply_nil();
-            ctx.reply_integer(0);
-        }
+    let mut site = site(ctx, &args[0]);
+    match calls::peek(&mut site, server::command_time())? {
+        Some(status) => site.reply(status.into()),
+        None => reply_triple(ctx, "miss", None, 0),
     }
+    site.finish();
     Ok(())
 }
 
 pub fn plain_get(ctx: Ctx<'_>, args: &[Str]) -> Result<(), Error> {
-    let (slot, status) = peek(ctx, &args[0])?;
+    let mut site = site(ctx, &args[0]);
+    let status = calls::peek(&mut site, server::command_time())?;
     let send = |value: &[u8]| ctx.reply_bytes(value);
-    if status != Some(Status::Hit) || slot.key.with_value(send).is_none() {
+    if status != Some(Status::Hit) || site.entry.with_value(send).is_none() {
         ctx.reply_nil();
     }
+    site.finish();
     Ok(())
 }

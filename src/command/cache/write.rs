@@ -1,10 +1,12 @@
 //! Finishing a load, and writing.
 
-use super::KeySlot;
+use super::arguments::{TagList, optional_duration};
 use crate::cache::time::{LONGEST, Millis, SECOND};
-use crate::cache::{Engine, Fill, KeyRef, Token};
+use crate::cache::{Fill, Refusal, Token, calls};
 use crate::command::{Error, options};
-use crate::host::{self, Ctx, Echo, Given, Str, with_engine};
+use crate::node::{self, KeySite};
+use crate::redis::{Ctx, Str, server};
+use crate::store::EntryKey;
 use crate::syntax::{self, SyntaxError, Value};
 
 /// Any integer will do: one that was never issued is simply not valid.
@@ -14,96 +16,113 @@ fn token(arg: &Str) -> Result<Token, SyntaxError> {
     token.ok_or_else(|| value.must_be("the integer that came with the lease"))
 }
 
-fn ttl(args: &[Str]) -> Result<Option<Millis>, SyntaxError> {
-    let mut ttl = None;
-    let mut options = options(args, &["EX", "PX"]);
+#[inline]
+fn describe_fill<'a>(
+    row: Option<&'a Str>,
+    (args, allowed): (&[Str], &'static [&'static str]),
+    tags: &'a mut TagList,
+) -> Result<Fill<'a>, Error> {
+    let (mut ttl, mut snapshot) = (None, 0);
+    let mut options = options(args, allowed);
     while let Some(name) = options.next_name()? {
-        let unit = if name == "EX" { SECOND } else { 1 };
-        let span = options.value()?.integer(1..=LONGEST / unit)? * unit;
-        if ttl.replace(span).is_some() {
-            return Err(SyntaxError::Conflict("EX", "PX"));
+        let value = options.value()?;
+        match name {
+            "TAG" => {
+                options.allow_again();
+                tags.push(value.bytes)?;
+            }
+            "SNAPSHOT" => snapshot = value.duration(0, LONGEST)?,
+            _ => {
+                let unit = if name == "EX" { SECOND } else { 1 };
+                if ttl
+                    .replace(value.integer(1..=LONGEST / unit)? * unit)
+                    .is_some()
+                {
+                    return Err(SyntaxError::Conflict("EX", "PX").into());
+                }
+            }
         }
     }
-    Ok(ttl)
+    let (row, tags) = (row.map(Str::bytes), tags.distinct());
+    Ok(Fill {
+        row,
+        ttl,
+        tags,
+        snapshot,
+    })
 }
 
-/// The value of a command's one option; 0 if it is not given.
-fn optional_duration(args: &[Str], name: &'static [&'static str]) -> Result<Millis, SyntaxError> {
-    let mut span = 0;
-    let mut options = options(args, name);
-    while options.next_name()?.is_some() {
-        span = options.value()?.duration(0, LONGEST)?;
-    }
-    Ok(span)
-}
-
+/// Replies 1 or 0, as `call` says.
 #[inline]
-fn on_slot<'a, T>(
-    mut slot: KeySlot<'a>,
-    work: impl FnOnce(&mut Engine, &mut KeySlot<'a>, KeyRef<'a>, Millis) -> T,
-) -> Result<T, Error> {
-    let at = slot.at();
-    Ok(with_engine(|engine| {
-        work(engine, &mut slot, at, host::now())
-    })?)
-}
-
-fn fill(ctx: Ctx<'_>, args: &[Str], given: Given<'_>) -> Result<(), Error> {
-    let row = given.value().map(Str::bytes);
-    let rest = &args[2 + usize::from(row.is_some())..];
-    let (token, ttl) = (token(&args[1])?, ttl(rest)?);
-    let slot = KeySlot::to_store(ctx, &args[0], given);
-    let stored = on_slot(slot, |engine, slot, at, now| {
-        engine.fill(slot, at, token, Fill { row, ttl }, now)
-    })??;
-    ctx.reply_integer(stored.into());
+fn yes_or_no<'a>(
+    ctx: Ctx<'a>,
+    mut site: KeySite<'a>,
+    call: impl FnOnce(&mut KeySite<'a>, Millis) -> Result<bool, Refusal>,
+) -> Result<(), Error> {
+    let result = call(&mut site, server::command_time()).map_err(Error::from);
+    site.finish();
+    ctx.reply_integer(result?.into());
     Ok(())
 }
 
-pub fn set(ctx: Ctx<'_>, args: &[Str], call: Echo<'_>) -> Result<(), Error> {
-    let value = &args[2];
-    fill(ctx, args, Given::Set { value, call })
+fn fill(ctx: Ctx<'_>, args: &[Str], row: Option<&Str>) -> Result<(), Error> {
+    let options = (
+        &args[2 + usize::from(row.is_some())..],
+        &["EX", "PX", "TAG", "SNAPSHOT"][..],
+    );
+    let (token, mut tags) = (token(&args[1])?, TagList::default());
+    let fill = describe_fill(row, options, &mut tags)?;
+    let site = KeySite::to_store(ctx, &args[0], row);
+    yes_or_no(ctx, site, |site, now| calls::fill(site, token, fill, now))
 }
 
-pub fn set_null(ctx: Ctx<'_>, args: &[Str], call: Echo<'_>) -> Result<(), Error> {
-    fill(ctx, args, Given::SetNull { call })
+pub fn set(ctx: Ctx<'_>, args: &[Str]) -> Result<(), Error> {
+    fill(ctx, args, Some(&args[2]))
+}
+
+pub fn set_null(ctx: Ctx<'_>, args: &[Str]) -> Result<(), Error> {
+    fill(ctx, args, None)
+}
+
+fn site<'a>(ctx: Ctx<'a>, name: &'a Str) -> KeySite<'a> {
+    KeySite::new(ctx, EntryKey::consult(ctx, name))
 }
 
 pub fn unlock(ctx: Ctx<'_>, args: &[Str]) -> Result<(), Error> {
-    let token = token(&args[1])?;
-    let backoff = optional_duration(&args[2..], &["BACKOFF"])?;
-    let was_valid = on_slot(KeySlot::quietly(ctx, &args[0]), |engine, slot, at, now| {
-        engine.unlock(slot, at, token, backoff, now)
-    })?;
-    ctx.reply_integer(was_valid.into());
-    Ok(())
+    let (token, backoff) = (
+        token(&args[1])?,
+        optional_duration(&args[2..], &["BACKOFF"])?,
+    );
+    yes_or_no(ctx, site(ctx, &args[0]), |site, now| {
+        Ok(calls::unlock(site, token, backoff, now))
+    })
 }
 
 pub fn extend(ctx: Ctx<'_>, args: &[Str]) -> Result<(), Error> {
     let token = token(&args[1])?;
     let duration = Value::new("the extension", args[2].bytes()).duration(0, LONGEST)?;
-    let extended = on_slot(KeySlot::quietly(ctx, &args[0]), |engine, slot, at, now| {
-        engine.extend(slot, at, token, duration, now)
-    })?;
-    ctx.reply_integer(extended.into());
-    Ok(())
+    yes_or_no(ctx, site(ctx, &args[0]), |site, now| {
+        Ok(calls::extend(site, token, duration, now))
+    })
 }
 
 pub fn invalidate(ctx: Ctx<'_>, args: &[Str]) -> Result<(), Error> {
     let stale = optional_duration(&args[1..], &["STALE"])?;
-    let held_anything = on_slot(KeySlot::quietly(ctx, &args[0]), |engine, slot, at, now| {
-        engine.invalidate(slot, at, stale, now)
-    })??;
-    ctx.reply_integer(held_anything.into());
-    Ok(())
+    yes_or_no(ctx, site(ctx, &args[0]), |site, now| {
+        calls::invalidate(site, stale, now)
+    })
 }
 
 pub fn put(ctx: Ctx<'_>, args: &[Str]) -> Result<(), Error> {
-    let (row, ttl) = (Some(args[1].bytes()), ttl(&args[2..])?);
-    let slot = KeySlot::to_store(ctx, &args[0], Given::Value(&args[1]));
-    on_slot(slot, |engine, slot, at, now| {
-        engine.put(slot, at, Fill { row, ttl }, now)
-    })??;
+    if node::is_replica() {
+        return Err(Error::Replica);
+    }
+    let (row, mut tags) = (Some(&args[1]), TagList::default());
+    let fill = describe_fill(row, (&args[2..], &["EX", "PX", "TAG"]), &mut tags)?;
+    let mut site = KeySite::to_store(ctx, &args[0], row);
+    let result = calls::put(&mut site, fill, server::command_time());
+    site.finish();
+    result?;
     ctx.reply_ok();
     Ok(())
 }

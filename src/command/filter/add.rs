@@ -2,12 +2,13 @@
 
 use smallvec::SmallVec;
 
-use super::effects::{self, Payload};
 use super::{build, values};
 use crate::command::{Error, options};
 use crate::filter::{Added, Answers, Expansion, Lines, Spec};
-use crate::host::filter_config::{defaults, with_limits};
-use crate::host::{Ctx, Echo, FilterKey, NoFilter, Str};
+use crate::redis::{Ctx, Str};
+use crate::store::filter_config::{defaults, with_limits};
+use crate::store::filter_effects::{self, Ids};
+use crate::store::{FilterKey, NoFilter};
 
 /// Opens a filter for adding, first creating it if there is none and `spec` says how.
 #[inline(always)]
@@ -16,7 +17,7 @@ fn open<'a>(
     name: &'a Str,
     spec: impl FnOnce() -> Option<Spec>,
 ) -> Result<FilterKey<'a>, Error> {
-    let mut key = FilterKey::write(ctx, name);
+    let key = FilterKey::write(ctx, name);
     if key.filter().err() == Some(NoFilter::Missing) {
         build::create(ctx, key, spec().ok_or(Error::NoSuchFilter)?)?;
         return Ok(FilterKey::write(ctx, name));
@@ -24,50 +25,42 @@ fn open<'a>(
     Ok(key)
 }
 
-pub fn add(ctx: Ctx<'_>, args: &[Str], echo: Echo<'_>) -> Result<(), Error> {
-    let item = FilterKey::anticipate(args[1].bytes());
+/// Replicates and announces a run of adds, if it changed anything.
+#[inline(always)]
+fn announce(ctx: Ctx<'_>, key: FilterKey<'_>, added: Added, ids: Ids<'_>) {
+    if added.changed {
+        filter_effects::replicate_adds(ctx, &key, added, ids);
+        key.changed(filter_effects::ADDED);
+    }
+}
+
+pub fn add(ctx: Ctx<'_>, args: &[Str]) -> Result<(), Error> {
     let mut key = open(ctx, &args[0], || Some(defaults()))?;
-    let filter = key.filter()?;
-    match filter.add_in_place(item) {
-        Some(added) => finish_add(ctx, key, added, args, echo),
-        None => add_within_limits(ctx, key, args, echo),
+    let filter = key.filter_mut()?;
+    match filter.add_in_place(args[1].bytes()) {
+        Some(added) => finish_add(ctx, key, added, args),
+        None => add_within_limits(ctx, key, args),
     }
 }
 
 /// Kept out of line: building the limits on the usual path costs `BF.ADD` about 3%.
 #[cold]
-fn add_within_limits(
-    ctx: Ctx<'_>,
-    mut key: FilterKey<'_>,
-    args: &[Str],
-    echo: Echo<'_>,
-) -> Result<(), Error> {
-    let filter = key.filter()?;
+fn add_within_limits(ctx: Ctx<'_>, mut key: FilterKey<'_>, args: &[Str]) -> Result<(), Error> {
+    let filter = key.filter_mut()?;
     let added = with_limits(ctx, |limits| filter.add(args[1].bytes(), limits));
-    finish_add(ctx, key, added, args, echo)
+    finish_add(ctx, key, added, args)
 }
 
 #[inline(always)]
-fn finish_add(
-    ctx: Ctx<'_>,
-    key: FilterKey<'_>,
-    added: Added,
-    args: &[Str],
-    echo: Echo<'_>,
-) -> Result<(), Error> {
-    effects::added(ctx, key, added, Payload::Items(&args[1..], Some(echo)));
+fn finish_add(ctx: Ctx<'_>, key: FilterKey<'_>, added: Added, args: &[Str]) -> Result<(), Error> {
+    announce(ctx, key, added, Ids::Items(&args[1..]));
     added.error.map_or(Ok(()), Err)?;
     ctx.reply_bool(added.new > 0);
     Ok(())
 }
 
-pub fn add_many(ctx: Ctx<'_>, args: &[Str], echo: Echo<'_>) -> Result<(), Error> {
-    add_items(
-        ctx,
-        open(ctx, &args[0], || Some(defaults()))?,
-        &args[1..],
-        Some(echo),
-    )
+pub fn add_many(ctx: Ctx<'_>, args: &[Str]) -> Result<(), Error> {
+    add_items(ctx, open(ctx, &args[0], || Some(defaults()))?, &args[1..])
 }
 
 pub fn insert(ctx: Ctx<'_>, args: &[Str]) -> Result<(), Error> {
@@ -98,32 +91,25 @@ pub fn insert(ctx: Ctx<'_>, args: &[Str]) -> Result<(), Error> {
     if !scaling {
         spec.expansion = Expansion::NONE;
     }
-    add_items(
-        ctx,
-        open(ctx, &args[0], || create.then_some(spec))?,
-        items,
-        None,
-    )
+    add_items(ctx, open(ctx, &args[0], || create.then_some(spec))?, items)
 }
 
 /// As in RedisBloom, the reply ends with an error at the first item that is refused.
-fn add_items(
-    ctx: Ctx<'_>,
-    mut key: FilterKey<'_>,
-    items: &[Str],
-    echo: Option<Echo<'_>>,
-) -> Result<(), Error> {
-    let filter = key.filter()?;
+fn add_items(ctx: Ctx<'_>, mut key: FilterKey<'_>, items: &[Str]) -> Result<(), Error> {
+    let filter = key.filter_mut()?;
     let mut answers = SmallVec::<[Answers; 16]>::new();
     let added = with_limits(ctx, |limits| {
         filter.add_each(items.iter().map(Str::bytes), limits, |new| {
             answers.push(new)
         })
     });
-    effects::added(ctx, key, added, Payload::Items(items, echo));
-    let accepted = answers.iter().map(Answers::len).sum();
+    announce(ctx, key, added, Ids::Items(items));
+    let accepted: usize = answers.iter().map(Answers::len).sum();
     ctx.reply_array(accepted + usize::from(added.error.is_some()));
-    answers.into_iter().for_each(ctx.flag_replier(accepted));
+    answers
+        .into_iter()
+        .flatten()
+        .for_each(|new| ctx.reply_bool(new));
     Ok(added.error.map_or(Ok(()), Err)?)
 }
 
@@ -135,9 +121,9 @@ pub fn add_lines(ctx: Ctx<'_>, args: &[Str]) -> Result<(), Error> {
         let capacity = spec.capacity.at_least(ids + ids / 8);
         Some(Spec { capacity, ..spec })
     })?;
-    let filter = key.filter()?;
+    let filter = key.filter_mut()?;
     let added = with_limits(ctx, |limits| filter.add_each(lines.ids(), limits, |_| {}));
-    effects::added(ctx, key, added, Payload::Text(&args[1]));
+    announce(ctx, key, added, Ids::Text(&args[1]));
     added.error.map_or(Ok(()), Err)?;
     ctx.reply_integer(added.new as i64);
     Ok(())

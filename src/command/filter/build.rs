@@ -1,13 +1,16 @@
 //! `BF.RESERVE`, `BF.REBUILD`, `BF.SEAL` and `BF.UNSEAL`.
 
-use super::{effects, values};
+use super::values;
 use crate::command::{Error, options};
-use crate::filter::{Expansion, Filter, Spec};
-use crate::host::filter_config::{defaults, with_limits};
-use crate::host::{self, Ctx, FilterKey, NoFilter, Str};
+use crate::filter::{Expansion, Filter, Spec, State};
+use crate::node;
+use crate::redis::{Ctx, Str, server};
+use crate::store::filter_config::{defaults, with_limits};
+use crate::store::filter_effects as effects;
+use crate::store::{FilterKey, NoFilter};
 use crate::syntax::{SyntaxError, Value};
 
-pub(super) fn require_missing(key: &mut FilterKey<'_>) -> Result<(), Error> {
+pub(super) fn require_missing(key: &FilterKey<'_>) -> Result<(), Error> {
     match key.filter() {
         Err(NoFilter::Missing) => Ok(()),
         Err(instead) => Err(instead.into()),
@@ -16,7 +19,7 @@ pub(super) fn require_missing(key: &mut FilterKey<'_>) -> Result<(), Error> {
 }
 
 pub(super) fn create(ctx: Ctx<'_>, mut key: FilterKey<'_>, spec: Spec) -> Result<(), Error> {
-    let filter = with_limits(ctx, |limits| Filter::new(spec, ctx.random(), limits))?;
+    let filter = with_limits(ctx, |limits| Filter::new(spec, server::random(), limits))?;
     effects::replicate_new(ctx, key.name(), &filter.header());
     key.store(filter);
     key.changed(effects::RESERVED);
@@ -39,8 +42,8 @@ pub fn reserve(ctx: Ctx<'_>, args: &[Str]) -> Result<(), Error> {
         (None | Some(Expansion::NONE), false) => Expansion::NONE,
         (Some(_), false) => return Err(SyntaxError::Conflict("EXPANSION", "NONSCALING").into()),
     };
-    let mut key = FilterKey::write(ctx, &args[0]);
-    require_missing(&mut key)?;
+    let key = FilterKey::write(ctx, &args[0]);
+    require_missing(&key)?;
     create(
         ctx,
         key,
@@ -68,19 +71,20 @@ pub fn rebuild(ctx: Ctx<'_>, args: &[Str]) -> Result<(), Error> {
         capacity: capacity.unwrap_or(spec.capacity),
         ..spec
     };
-    let (id, seed) = (host::unique_id(ctx), ctx.random());
+    let (id, seed) = (node::unique_id(), server::random());
+    let now = node::trust(ctx, &args[0]).now;
     let start = |filter: &mut Filter| {
         let spec = as_asked(filter.successor(defaults().capacity));
-        let epoch = host::trust_epoch();
-        with_limits(ctx, |limits| filter.rebuild(spec, seed, id, epoch, limits)).map(|()| spec)
+        with_limits(ctx, |limits| filter.rebuild(spec, seed, id, now, limits)).map(|()| spec)
     };
 
     let mut key = FilterKey::write(ctx, &args[0]);
-    let spec = match key.filter() {
+    let spec = match key.filter_mut() {
         Ok(filter) => start(filter)?,
         Err(NoFilter::Missing) => {
             let spec = as_asked(defaults());
-            let mut filter = with_limits(ctx, |limits| Filter::new(spec, ctx.random(), limits))?;
+            let mut filter =
+                with_limits(ctx, |limits| Filter::new(spec, server::random(), limits))?;
             let header = filter.header();
             // Nothing is stored until both generations have been allowed.
             let spec = start(&mut filter)?;
@@ -107,7 +111,11 @@ pub fn seal(ctx: Ctx<'_>, args: &[Str]) -> Result<(), Error> {
         }
     }
     let mut key = FilterKey::write(ctx, &args[0]);
-    if key.filter()?.seal(build, expect, host::trust_epoch())? {
+    let (filter, trust) = (key.filter_mut()?, node::trust(ctx, &args[0]));
+    let was_sealed = filter.state(trust.since) == State::Sealed;
+    filter.seal(build, expect, trust.now)?;
+    node::with_engine(|engine| engine.filter_sealed(args[0].bytes()));
+    if build.is_some() || !was_sealed {
         effects::replicate_seal(ctx, &args[0], build);
         key.changed(c"bf.seal");
     }
@@ -117,7 +125,7 @@ pub fn seal(ctx: Ctx<'_>, args: &[Str]) -> Result<(), Error> {
 
 pub fn unseal(ctx: Ctx<'_>, args: &[Str]) -> Result<(), Error> {
     let mut key = FilterKey::write(ctx, &args[0]);
-    if key.filter()?.unseal() {
+    if key.filter_mut()?.unseal() {
         ctx.replicate(c"CACHE.BFUNSEAL", &[&args[0]]);
         key.changed(c"bf.unseal");
     }

@@ -4,7 +4,9 @@ use std::ffi::CStr;
 
 use crate::command::Error;
 use crate::filter::{Filter, LayerInfo};
-use crate::host::{self, Ctx, FilterKey, NoFilter, Str};
+use crate::node;
+use crate::redis::{Ctx, Str};
+use crate::store::{FilterKey, NoFilter};
 use crate::syntax::Value;
 
 pub fn card(ctx: Ctx<'_>, args: &[Str]) -> Result<(), Error> {
@@ -47,7 +49,7 @@ pub fn info(ctx: Ctx<'_>, args: &[Str]) -> Result<(), Error> {
         [_, field] => Some(Value::new("the field", field.bytes()).one_of(&INFO)?),
         _ => return Err(Error::Arity("bf.info")),
     };
-    let mut key = FilterKey::read(ctx, &args[0]);
+    let key = FilterKey::read(ctx, &args[0]);
     let filter = key.filter()?;
     let reply_value = |(_, read): InfoField| match read(filter) {
         Some(number) => ctx.reply_integer(number as i64),
@@ -75,7 +77,7 @@ pub fn info(ctx: Ctx<'_>, args: &[Str]) -> Result<(), Error> {
 }
 
 pub fn debug(ctx: Ctx<'_>, args: &[Str]) -> Result<(), Error> {
-    let mut key = FilterKey::read(ctx, &args[0]);
+    let key = FilterKey::read(ctx, &args[0]);
     let filter = key.filter()?;
     ctx.reply_array(1 + filter.layers().len());
     ctx.reply_bytes(format!("size:{}", filter.items()).as_bytes());
@@ -98,7 +100,7 @@ pub fn debug(ctx: Ctx<'_>, args: &[Str]) -> Result<(), Error> {
 }
 
 pub fn state(ctx: Ctx<'_>, args: &[Str]) -> Result<(), Error> {
-    let mut key = FilterKey::read(ctx, &args[0]);
+    let key = FilterKey::read(ctx, &args[0]);
     let filter = key.filter()?;
     let counts = [
         ("rebuilding", filter.build().is_some().into()),
@@ -117,7 +119,12 @@ pub fn state(ctx: Ctx<'_>, args: &[Str]) -> Result<(), Error> {
     ];
     ctx.reply_map(1 + counts.len() + rates.len());
     ctx.reply_bytes(b"state");
-    ctx.reply_bytes(filter.state(host::trust_epoch()).name().as_bytes());
+    ctx.reply_bytes(
+        filter
+            .state(node::trust(ctx, &args[0]).since)
+            .name()
+            .as_bytes(),
+    );
     for (name, count) in counts {
         ctx.reply_bytes(name.as_bytes());
         ctx.reply_integer(count as i64);

@@ -3,7 +3,7 @@
 use proptest::prelude::*;
 
 use super::*;
-use crate::filter::{Error, Item, State};
+use crate::filter::{Error, State};
 
 fn answers(filter: &mut Filter, items: &[Vec<u8>], limits: &Limits) -> (Vec<bool>, Option<Error>) {
     let mut answers = Vec::new();
@@ -23,24 +23,6 @@ fn a_layer_is_full_at_its_capacity_and_the_next_is_larger_by_the_expansion() {
         .map(|layer| (layer.capacity, layer.items))
         .collect();
     assert_eq!(layers, [(2, 2), (8, 8), (32, 1)]);
-}
-
-#[test]
-fn a_hint_from_another_filter_or_an_older_layer_changes_no_bit_and_no_answer() {
-    let other = Filter::new(spec(0.01, 5000, 2), 7, &Limits::NONE)
-        .unwrap()
-        .hint();
-    let (mut hinted, mut plain) = (filter(0.01, 10, 2), filter(0.01, 10, 2));
-    let outdated = hinted.hint();
-    for (turn, id) in ids(0..600).iter().enumerate() {
-        let item = Item::new(id, [other, outdated, hinted.hint()][turn % 3]);
-        assert_eq!(hinted.contains(item), plain.contains(id));
-        assert_eq!(
-            hinted.add(item, &Limits::NONE),
-            plain.add(id, &Limits::NONE)
-        );
-    }
-    assert_eq!(saved(&hinted), saved(&plain));
 }
 
 /// A batch sweeps the small layers, sixteen at a time, and a single lookup asks each in turn.

@@ -89,7 +89,7 @@ fn every_kind_of_filter_comes_back_from_a_snapshot_a_log_and_a_copy() {
             replayed.merge(offset, piece).unwrap();
         }
         let copy = filter.try_clone(&Limits::NONE).unwrap();
-        assert_eq!(copy.state(EPOCH), filter.state(EPOCH));
+        assert_eq!(copy.state(EPOCH), loaded.state(EPOCH));
         for other in [loaded, replayed, copy] {
             assert_eq!(saved(&other), saved(&filter));
         }

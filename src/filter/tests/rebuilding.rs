@@ -6,7 +6,7 @@ use crate::filter::{Error, State};
 fn sealed(items: u64) -> Filter {
     let mut filter = filter(0.001, 1000, 2);
     add_all(&mut filter, &ids(0..items));
-    assert_eq!(filter.seal(None, None, EPOCH), Ok(true));
+    assert_eq!(filter.seal(None, None, EPOCH), Ok(()));
     filter
 }
 
@@ -18,12 +18,11 @@ fn rebuild(filter: &mut Filter, id: u64) {
 #[test]
 fn a_seal_holds_for_one_epoch_and_can_be_renewed() {
     let mut filter = sealed(10);
-    assert_eq!(filter.seal(None, None, EPOCH), Ok(false));
     assert_eq!(
         (filter.state(EPOCH), filter.state(EPOCH + 1)),
         (State::Sealed, State::Suspect)
     );
-    assert_eq!(filter.seal(None, None, EPOCH + 1), Ok(true));
+    assert_eq!(filter.seal(None, None, EPOCH + 1), Ok(()));
     assert_eq!(filter.state(EPOCH + 1), State::Sealed);
     assert!(filter.unseal() && !filter.unseal());
     assert_eq!(filter.state(EPOCH + 1), State::Open);
@@ -36,7 +35,7 @@ fn a_rebuild_forgets_what_it_was_not_given_and_keeps_what_came_meanwhile() {
     add_all(&mut filter, &ids(0..600));
     add_all(&mut filter, &ids(5000..5010));
     assert_eq!(count_present(&filter, &ids(0..1000)), 1000);
-    assert_eq!(filter.seal(Some(1), None, EPOCH), Ok(true));
+    assert_eq!(filter.seal(Some(1), None, EPOCH), Ok(()));
     assert_eq!((filter.state(EPOCH), filter.build()), (State::Sealed, None));
     assert_eq!(
         count_present(&filter, &[ids(0..600), ids(5000..5010)].concat()),
@@ -78,7 +77,7 @@ fn an_empty_filter_seals_only_when_nothing_is_expected() {
             expected: 1
         })
     );
-    assert_eq!(filter.seal(None, Some(0), EPOCH), Ok(true));
+    assert_eq!(filter.seal(None, Some(0), EPOCH), Ok(()));
 }
 
 #[test]
@@ -93,7 +92,7 @@ fn a_complete_filter_seals_although_false_positives_went_uncounted() {
         ] {
             let mut filter = Filter::new(spec(rate, capacity, 2), seed, &Limits::NONE).unwrap();
             add_all(&mut filter, &items[..count]);
-            assert_eq!(filter.seal(None, Some(count as u64), EPOCH), Ok(true));
+            assert_eq!(filter.seal(None, Some(count as u64), EPOCH), Ok(()));
         }
     }
 }

@@ -2,13 +2,13 @@
 
 #![no_main]
 
-use cacheguard::cache::entry::Header;
+use cacheguard::cache::entry::Entry;
 use cacheguard::filter::{Format, fuzz};
 use cacheguard_fuzz::{checks, our_filter, redisbloom_filter, seed_corpus};
 
 fn seeds() -> [Vec<u8>; 4] {
     [
-        Header::empty().encode().into(),
+        Entry::empty().head().into(),
         fuzz::packed_snapshot(&our_filter(), Format::Ours),
         fuzz::packed_snapshot(&redisbloom_filter(), Format::Ours),
         fuzz::packed_snapshot(&redisbloom_filter(), Format::RedisBloom),

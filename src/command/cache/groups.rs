@@ -1,0 +1,62 @@
+//! Invalidating groups.
+
+use super::arguments::{self, TagList, optional_duration};
+use crate::cache::Group;
+use crate::cache::guard::Pattern;
+use crate::cache::time::{LONGEST, Millis};
+use crate::command::{Error, options};
+use crate::node;
+use crate::redis::{Caller, Ctx, OwnedStr, Str, server};
+use crate::store::groups;
+use crate::syntax::Quoted;
+
+const TAGGED: &[u8] = b"TAGGED";
+
+fn require_access(caller: &Caller, name: &[u8]) -> Result<(), Error> {
+    let allowed = caller.may_write(&OwnedStr::new(name));
+    allowed
+        .then_some(())
+        .ok_or_else(|| Error::Forbidden(Quoted::new(name)))
+}
+
+pub fn invalidate_tags(ctx: Ctx<'_>, args: &[Str]) -> Result<(), Error> {
+    let (caller, mut tags, mut stale) = (Caller::of(ctx), TagList::default(), 0);
+    let mut add = |name| require_access(&caller, name).and_then(|()| tags.push(name));
+    add(args[0].bytes())?;
+    let mut options = options(&args[1..], &["TAG", "STALE"]);
+    while let Some(name) = options.next_name()? {
+        if name == "TAG" {
+            options.allow_again();
+            add(options.value()?.bytes)?;
+        } else {
+            stale = options.value()?.duration(0, LONGEST)?;
+        }
+    }
+    invalidate(ctx, &Group::Tags(tags.distinct().to_vec()), stale)
+}
+
+pub fn invalidate_all(ctx: Ctx<'_>, args: &[Str]) -> Result<(), Error> {
+    let stale = optional_duration(&args[1..], &["STALE"])?;
+    let (name, group) = match args[0].bytes() {
+        word if word.eq_ignore_ascii_case(TAGGED) => (TAGGED, Group::Tagged),
+        // Without a guard it is more likely a typing mistake, which would leave old values in place.
+        pattern => (
+            pattern,
+            arguments::guard(&args[0]).and(Ok(Group::Pattern(Pattern::parse(pattern)?)))?,
+        ),
+    };
+    require_access(&Caller::of(ctx), name)?;
+    invalidate(ctx, &group, stale)
+}
+
+fn invalidate(ctx: Ctx<'_>, group: &Group, stale: Millis) -> Result<(), Error> {
+    if node::is_clustered() {
+        return Err(Error::GroupInCluster);
+    }
+    let (db, now) = (ctx.db(), server::command_time());
+    let stale_until = if stale == 0 { 0 } else { now + stale };
+    node::with_engine(|engine| engine.invalidate_group(db, group, stale_until, now));
+    groups::replicate(ctx, group, stale_until);
+    ctx.reply_ok();
+    Ok(())
+}

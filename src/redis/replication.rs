@@ -1,0 +1,117 @@
+//! Sending commands to replicas and the AOF.
+
+use std::ffi::{CStr, c_int, c_longlong};
+
+use smallvec::SmallVec;
+
+use super::ctx::{Ctx, is_ok};
+use super::log::{Level, log};
+use super::string::Str;
+
+/// An argument that may be large.
+#[derive(Clone, Copy)]
+pub enum Payload<'a> {
+    /// The server keeps a reference to it.
+    Shared(&'a Str),
+    Copied(&'a [u8]),
+}
+
+impl Ctx<'_> {
+    #[inline]
+    pub fn replicate(self, command: &CStr, args: &[&Str]) {
+        let [first, second] = args else {
+            return self.propagate(command, c"v", args);
+        };
+        // With "v" the server allocates its list twice, which a single add to a filter would feel.
+        // SAFETY: "s" takes one string, and retains it.
+        check(command, unsafe {
+            api!(RedisModule_Replicate(
+                self.raw(),
+                command.as_ptr(),
+                c"ss".as_ptr(),
+                first.raw(),
+                second.raw()
+            ))
+        });
+    }
+
+    /// `command key bytes payload number`, without making strings for the server to retain.
+    #[inline]
+    pub fn replicate_record(
+        self,
+        command: &CStr,
+        (key, bytes, payload, number): (&Str, &[u8], Payload<'_>, u64),
+    ) {
+        let (ctx, name, key, number) = (
+            self.raw(),
+            command.as_ptr(),
+            key.raw(),
+            number as c_longlong,
+        );
+        let (start, length) = (bytes.as_ptr(), bytes.len());
+        // SAFETY: "s" takes a string, "b" an address and a length, and "l" a number.
+        check(command, unsafe {
+            match payload {
+                Payload::Shared(string) => {
+                    api!(RedisModule_Replicate(
+                        ctx,
+                        name,
+                        c"sbsl".as_ptr(),
+                        key,
+                        start,
+                        length,
+                        string.raw(),
+                        number
+                    ))
+                }
+                Payload::Copied(copied) => {
+                    api!(RedisModule_Replicate(
+                        ctx,
+                        name,
+                        c"sbbl".as_ptr(),
+                        key,
+                        start,
+                        length,
+                        copied.as_ptr(),
+                        copied.len(),
+                        number
+                    ))
+                }
+            }
+        });
+    }
+
+    /// Sends the running command as it came. Only for one that reads no clock and draws no number.
+    pub fn replicate_verbatim(self) {
+        // SAFETY: a command's context.
+        unsafe { api!(RedisModule_ReplicateVerbatim(self.raw())) };
+    }
+
+    pub fn append_to_aof(self, command: &CStr, args: &[&Str]) {
+        self.propagate(command, c"Rv", args);
+    }
+
+    fn propagate(self, command: &CStr, format: &CStr, args: &[&Str]) {
+        let args: SmallVec<[_; 8]> = args.iter().map(|arg| arg.raw()).collect();
+        // SAFETY: "v" takes an array of strings and its length, and retains them.
+        check(command, unsafe {
+            api!(RedisModule_Replicate(
+                self.raw(),
+                command.as_ptr(),
+                format.as_ptr(),
+                args.as_ptr(),
+                args.len()
+            ))
+        });
+    }
+}
+
+#[inline]
+fn check(command: &CStr, status: c_int) {
+    if !is_ok(status) {
+        log(
+            Level::Warning,
+            format_args!("cannot replicate {command:?}: is it renamed?"),
+        );
+    }
+}

@@ -1,0 +1,54 @@
+//! What a snapshot holds ahead of the keys: the guards, and the groups that were ever invalidated.
+
+use super::{groups, guards};
+use crate::cache::guard::Definition;
+use crate::cache::{Db, Group};
+use crate::redis::{Ctx, Io};
+
+#[derive(Default)]
+pub struct Saved {
+    pub guards: Vec<Definition>,
+    pub groups: Vec<(Db, Group)>,
+}
+
+impl Saved {
+    pub(super) fn is_empty(&self) -> bool {
+        self.guards.is_empty() && self.groups.is_empty()
+    }
+
+    pub(super) fn save(&self, io: &mut Io) {
+        io.save_number(guards::FORMAT_VERSION);
+        guards::save(io, &self.guards);
+        io.save_number(groups::FORMAT_VERSION);
+        groups::save(io, &self.groups);
+    }
+
+    pub(super) fn load(io: &mut Io, encoding: u64) -> Option<Self> {
+        if encoding == 1 {
+            let (guards, groups) = (guards::load(io)?, Vec::new());
+            return Some(Self { guards, groups });
+        }
+        expect_version(io, "guards", guards::FORMAT_VERSION)?;
+        let guards = guards::load(io)?;
+        expect_version(io, "groups", groups::FORMAT_VERSION)?;
+        let groups = groups::load(io)?;
+        Some(Self { guards, groups })
+    }
+
+    /// For an AOF that was rewritten as commands, which has no place for this.
+    pub fn append_to_aof(&self, ctx: Ctx<'_>) {
+        self.guards
+            .iter()
+            .for_each(|guard| guards::append_to_aof(ctx, guard));
+        for (db, group) in &self.groups {
+            ctx.in_db(*db, || groups::append_to_aof(ctx, group));
+        }
+    }
+}
+
+fn expect_version(io: &mut Io, what: &str, known: u64) -> Option<()> {
+    let version = io.load_number()?;
+    let complaint =
+        || format!("the {what} have format version {version}, and this build reads {known}");
+    Io::accept((version == known).then_some(()).ok_or_else(complaint))
+}
