@@ -104,9 +104,10 @@ impl<'a, Mode, V: Pointer> OpenKey<'a, Mode, V> {
 
     /// In Unix milliseconds.
     pub fn expires_at(&self) -> Option<u64> {
-        // SAFETY: an open key.
-        let instant =
-            (!self.raw.is_null()).then(|| unsafe { api!(RedisModule_GetAbsExpire(self.raw)) });
+        // Redis 8 crashes if it is asked about a missing key that is open for writing.
+        let exists = self.value.is_some() || self.kind() != KeyKind::Missing;
+        // SAFETY: an open key that has a value.
+        let instant = exists.then(|| unsafe { api!(RedisModule_GetAbsExpire(self.raw)) });
         instant?.try_into().ok()
     }
 

@@ -6,7 +6,8 @@ use crate::history::History;
 use crate::support::*;
 
 /// The rule for Redis 7.0 in `docs/cluster.md`.
-const APPLICATION_BY_NAME: &str = "+@all -@admin -@dangerous -cache.guard -cache.unguard -cache.revoke";
+const APPLICATION_BY_NAME: &str =
+    "+@all -@admin -@dangerous -cache.guard -cache.unguard -cache.revoke";
 
 fn user(server: &Server, rules: &str) -> Client {
     server
