@@ -140,6 +140,7 @@ impl Filter {
         limits.admit(self.current.memory(), generation.memory())?;
         generation.allocate()?;
         let begun_under = Epoch::Here(now);
+        self.abandon_build();
         self.build = Some(Box::new(Build {
             id,
             begun_under,
@@ -164,7 +165,7 @@ impl Filter {
         let expected = expect.unwrap_or(self.items().div_ceil(2).max(1));
         check_complete(&next.ok_or(Error::WrongBuild)?.generation, expected)?;
         if let Some(build) = self.build.take() {
-            self.current = build.generation;
+            discard(std::mem::replace(&mut self.current, build.generation));
             self.sealed_under = Some(build.begun_under);
         }
         Ok(())
@@ -180,7 +181,13 @@ impl Filter {
 
     /// Opens the filter and abandons any rebuild. Returns whether that changed anything.
     pub fn unseal(&mut self) -> bool {
-        self.sealed_under.take().is_some() | self.build.take().is_some()
+        self.sealed_under.take().is_some() | self.abandon_build()
+    }
+
+    /// Returns whether there was one.
+    fn abandon_build(&mut self) -> bool {
+        let build = self.build.take();
+        build.map(|build| discard(build.generation)).is_some()
     }
 
     pub fn items(&self) -> u64 {
@@ -267,6 +274,15 @@ impl Filter {
         self.build = self.build.take().map(|build| mover.one(build));
         self.generations_mut()
             .for_each(|generation| generation.relocate(mover));
+    }
+}
+
+/// Giving memory back to the system takes 10 ms for 100 MB, so a thread does it for a large one.
+fn discard(generation: Generation) {
+    const LARGE_BYTES: u64 = 16 << 20;
+    if generation.memory() >= LARGE_BYTES {
+        // If no thread can start, the generation is dropped here.
+        let _ = std::thread::Builder::new().spawn(move || drop(generation));
     }
 }
 
