@@ -20,6 +20,32 @@ impl IdRule {
         Self::NAMED[self as usize].0
     }
 
+    /// Completes "an id is ...".
+    pub fn description(self) -> &'static str {
+        match self {
+            Self::Any => "any text",
+            Self::Uint => "digits alone, with no leading zero, that fit 64 bits",
+            Self::Uuid => "8-4-4-4-12 hexadecimal digits",
+            Self::Email => "a name, an @ and a domain",
+        }
+    }
+
+    /// Might a line that is no id be a badly written one, rather than a title or a header?
+    pub(crate) fn resembles(self, line: &[u8]) -> bool {
+        match self {
+            Self::Any => true,
+            Self::Uint => {
+                let text = String::from_utf8_lossy(line);
+                let first = text.chars().find(|c| c.is_alphanumeric());
+                first.is_some_and(char::is_numeric)
+            }
+            Self::Uuid => line
+                .split(|byte| !byte.is_ascii_hexdigit())
+                .any(|run| run.len() >= 8),
+            Self::Email => line.contains(&b'@'),
+        }
+    }
+
     #[inline]
     pub fn allows(self, id: &[u8]) -> bool {
         match self {
@@ -40,11 +66,15 @@ fn is_uint(id: &[u8]) -> bool {
 }
 
 fn is_uuid(id: &[u8]) -> bool {
-    id.len() == 36
-        && id.iter().enumerate().all(|(at, byte)| match at {
-            8 | 13 | 18 | 23 => *byte == b'-',
-            _ => byte.is_ascii_hexdigit(),
-        })
+    let Ok(id) = <&[u8; 36]>::try_from(id) else {
+        return false;
+    };
+    // Counting has no branches, and is several times faster than checking each in its place.
+    let digits: u8 = id
+        .iter()
+        .map(|byte| u8::from(byte.is_ascii_hexdigit()))
+        .sum();
+    digits == 32 && [8, 13, 18, 23].iter().all(|&at| id[at] == b'-')
 }
 
 /// Lenient on purpose, since refusing a real address hides a real row: quoted and non-ASCII names,
@@ -54,16 +84,22 @@ fn could_be_email(id: &[u8]) -> bool {
     if id.len() > LONGEST_ADDRESS || id.iter().any(u8::is_ascii_control) {
         return false;
     }
-    let Some(at) = memchr::memrchr(b'@', id) else {
+    let Some(at) = id.iter().rposition(|&byte| byte == b'@') else {
         return false;
     };
     let (name, domain) = (&id[..at], &id[at + 1..]);
-    let is_word =
-        |word: &[u8]| !word.is_empty() && !word.iter().any(|byte| b" \"<>[]:;,\\@".contains(byte));
-    let is_quoted = memchr::memchr_iter(b'"', name).count() >= 2;
+    let is_word = |word: &[u8]| !word.is_empty() && !word.iter().any(is_special_in_email);
+    let is_quoted = || memchr::memchr_iter(b'"', name).count() >= 2;
     let is_literal = matches!(domain, [b'[', _, .., b']']);
     let labels = domain.strip_suffix(b".").unwrap_or(domain);
-    (is_quoted || is_word(name)) && (is_literal || labels.split(|&b| b == b'.').all(is_word))
+    (is_word(name) || is_quoted()) && (is_literal || labels.split(|&b| b == b'.').all(is_word))
+}
+
+fn is_special_in_email(byte: &u8) -> bool {
+    matches!(
+        byte,
+        b' ' | b'"' | b'<' | b'>' | b'['..=b']' | b':' | b';' | b',' | b'@'
+    )
 }
 
 #[cfg(test)]

@@ -1,5 +1,7 @@
 //! Errors, as they go on the wire.
 
+use cacheguard_ids::BadLine;
+
 use crate::cache::Refusal;
 use crate::cache::entry::FormatError;
 use crate::cache::guard::GuardError;
@@ -31,6 +33,8 @@ pub enum Error {
     Format(#[from] FormatError),
     #[error("{code} {0}", code = if .0.is_lack_of_memory() { "OOM" } else { "ERR" })]
     Filter(#[from] filter::Error),
+    #[error("ERR {0}")]
+    Line(#[from] BadLine),
     /// RedisBloom's words, which programs test for.
     #[error("ERR not found")]
     NoSuchFilter,

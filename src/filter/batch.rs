@@ -17,15 +17,6 @@ impl Set {
         Self(((1u128 << count) - 1) as u64)
     }
 
-    /// The positions of the flags that are 1; the others must be 0.
-    #[inline(always)]
-    pub fn from_flags(flags: &[u8; BATCH]) -> Self {
-        // The product gathers the lowest bit of each of eight bytes in its top byte.
-        let gather = |eight| u64::from_le_bytes(eight).wrapping_mul(0x0102_0408_1020_4080) >> 56;
-        let groups = flags.as_chunks().0.iter().enumerate();
-        Self(groups.fold(0, |set, (group, eight)| set | gather(*eight) << (8 * group)))
-    }
-
     #[inline(always)]
     pub fn insert_if(&mut self, position: usize, wanted: bool) {
         self.0 |= u64::from(wanted) << position;

@@ -1,6 +1,8 @@
 //! Entry points for fuzzers and property tests. Each takes any bytes, and panics if what they
 //! are accepted as breaks a promise.
 
+use cacheguard_ids::IdRule;
+
 use super::wire::{Reader, put};
 use super::{Error, Field, Filter, Format, Limits, Lines, Source};
 
@@ -38,9 +40,16 @@ pub fn dump(data: &[u8]) {
 
 /// Reads a file of ids.
 pub fn lines(data: &[u8]) {
-    for id in Lines::decode(data).iter().flat_map(Lines::ids) {
-        assert!(!id.is_empty() && id == id.trim_ascii());
-        assert!(!id.iter().any(|byte| b"\0\r\n".contains(byte)));
+    for (_, rule) in IdRule::NAMED {
+        let Ok(mut lines) = Lines::from_client(data) else {
+            return;
+        };
+        if lines.clean(rule).is_ok() {
+            for id in lines.ids() {
+                assert!(!id.is_empty() && id == id.trim_ascii() && rule.allows(id));
+                assert!(!id.iter().any(|byte| b"\0\r\n".contains(byte)));
+            }
+        }
     }
 }
 

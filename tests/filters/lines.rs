@@ -3,7 +3,7 @@
 use std::io::Write;
 use std::process::{Command, Stdio};
 
-use cacheguard_harness::cli_path;
+use cacheguard_harness::{Server, cli_path};
 
 use crate::support::*;
 
@@ -88,4 +88,59 @@ fn a_filter_that_fills_up_midway_says_so_and_does_not_seal() {
         "full",
     );
     assert_error(client.run("BF.SEAL f"), "refused an add");
+}
+
+#[test]
+fn a_csv_export_gives_the_bare_ids_here_on_a_replica_and_from_the_aof() {
+    let (mut server, mut client) = start_with(Server::with().config("appendonly yes"));
+    let replica = server.replica();
+    client.run("CACHE.GUARD p:* FILTER numbers ID uint").ok();
+    client.run("BF.RESERVE short 0.000001 2 NONSCALING").ok();
+    let numbers = "Products\r\n\r\n\"id\",\r\n\"5\",\r\n60,\r\n";
+    assert_eq!(client.run(("BF.ADDLINES numbers", numbers)).int(), 2);
+    let names = "\"\"\"a\"\"\"\n\"b,c\"\nd,e\n12\" disc";
+    assert_eq!(client.run(("BF.ADDLINES names", names)).int(), 4);
+    assert_error(client.run(("BF.ADDLINES short", names)), "full");
+
+    replica.sync_with(&server);
+    let digest = client.digest();
+    assert_eq!(replica.client().digest(), digest);
+    server.restart();
+    let mut client = server.client();
+    assert_eq!(client.digest(), digest);
+    client.assert_holds("numbers", &["5", "60"].map(String::from));
+    client.assert_holds(
+        "names",
+        &["\"a\"", "b,c", "d,e", "12\" disc"].map(String::from),
+    );
+}
+
+#[test]
+fn a_line_that_breaks_the_rule_of_the_guard_has_the_text_refused_whole() {
+    let (_server, mut client) = start();
+    client.run("CACHE.GUARD p:* FILTER f ID uint").ok();
+    client.run("CACHE.GUARD q:{}:* FILTER f:{} ID uint").ok();
+    for key in ["f", "f:{7}"] {
+        for (text, error) in [
+            ("5.0\n6\n", "line 1: '5.0' breaks the guard's rule ID uint"),
+            ("id,name\n5,tea\n", "line 2: '5,tea' has several columns"),
+            ("4\n00005\n", "line 2: '00005'"),
+            ("+----+\n| id |\n+----+\n|  5 |\n", "line 4: '|  5 |'"),
+            ("4\n\"5\n", "line 2: '\\\"5' opens a quote"),
+        ] {
+            assert_error(client.run(("BF.ADDLINES", key, text)), error);
+        }
+    }
+    assert_eq!(client.run("DBSIZE").int(), 0);
+}
+
+#[test]
+fn guards_that_share_a_filter_but_not_a_rule_impose_none() {
+    let (_server, mut client) = start();
+    client.run("CACHE.GUARD p:* FILTER f ID uint").ok();
+    client.run("CACHE.GUARD q:* FILTER f ID uint").ok();
+    assert_error(client.run("BF.ADDLINES f tea"), "ID uint");
+    assert_eq!(client.run("BF.ADDLINES other tea").int(), 1);
+    client.run("CACHE.GUARD r:* FILTER f").ok();
+    assert_eq!(client.run("BF.ADDLINES f tea").int(), 1);
 }

@@ -1,11 +1,13 @@
 //! The commands that add items.
 
+use cacheguard_ids::IdRule;
 use smallvec::SmallVec;
 
 use super::{build, values};
 use crate::command::{Error, options};
 use crate::filter::{Added, Answers, Expansion, Lines, Spec};
-use crate::redis::{Ctx, Str};
+use crate::node;
+use crate::redis::{Ctx, OwnedStr, Str};
 use crate::store::filter_config::{defaults, with_limits};
 use crate::store::filter_effects::{self, Ids};
 use crate::store::{FilterKey, NoFilter};
@@ -113,8 +115,26 @@ fn add_items(ctx: Ctx<'_>, mut key: FilterKey<'_>, items: &[Str]) -> Result<(), 
     Ok(added.error.map_or(Ok(()), Err)?)
 }
 
+/// The rule that all guards with this filter have, if they agree.
+fn rule_of(filter: &[u8]) -> IdRule {
+    node::inspect(|engine| {
+        let rules = engine
+            .guards()
+            .with_filter(filter)
+            .map(|guard| guard.settings.id);
+        let shared = rules.reduce(|one, other| if one == other { one } else { IdRule::Any });
+        shared.unwrap_or(IdRule::Any)
+    })
+}
+
 pub fn add_lines(ctx: Ctx<'_>, args: &[Str]) -> Result<(), Error> {
-    let lines = Lines::decode(args[1].bytes())?;
+    let (lines, cleaned) = if ctx.is_replayed() {
+        (Lines::decode(args[1].bytes())?, None)
+    } else {
+        let mut lines = Lines::from_client(args[1].bytes())?;
+        let cleaned = lines.clean(rule_of(args[0].bytes()))?.map(OwnedStr::new);
+        (lines, cleaned)
+    };
     let mut key = open(ctx, &args[0], || {
         let (ids, spec) = (lines.ids().count() as u64, defaults());
         // With no room to spare, the table's next row would add a layer of twice the size.
@@ -123,7 +143,12 @@ pub fn add_lines(ctx: Ctx<'_>, args: &[Str]) -> Result<(), Error> {
     })?;
     let filter = key.filter_mut()?;
     let added = with_limits(ctx, |limits| filter.add_each(lines.ids(), limits, |_| {}));
-    announce(ctx, key, added, Ids::Text(&args[1]));
+    announce(
+        ctx,
+        key,
+        added,
+        Ids::Text(cleaned.as_deref().unwrap_or(&args[1])),
+    );
     added.error.map_or(Ok(()), Err)?;
     ctx.reply_integer(added.new as i64);
     Ok(())

@@ -6,7 +6,7 @@ use super::seeded;
 use crate::filter::{Error, Lines, fuzz};
 
 fn ids(bytes: &[u8]) -> Result<Vec<String>, Error> {
-    let lines = Lines::decode(bytes)?;
+    let lines = Lines::from_client(bytes)?;
     Ok(lines
         .ids()
         .map(|id| String::from_utf8(id.to_vec()).unwrap())
@@ -46,12 +46,6 @@ fn text_that_could_be_misread_is_refused_whole() {
 
 proptest! {
     #![proptest_config(seeded(1000))]
-
-    #[test]
-    fn ids_are_the_trimmed_lines_that_are_not_blank(text in "[ab1é \t\r\n]{0,300}") {
-        let expected: Vec<_> = text.split(['\r', '\n']).map(str::trim).filter(|id| !id.is_empty()).collect();
-        prop_assert_eq!(ids(text.as_bytes()).unwrap(), expected);
-    }
 
     #[test]
     fn any_bytes_are_read_or_refused(mark in 0..3usize, bytes in prop::collection::vec(any::<u8>(), 0..12)) {
