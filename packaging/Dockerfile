@@ -8,10 +8,12 @@ RUN apt-get update \
     && rm -rf /var/lib/apt/lists/*
 WORKDIR /src
 COPY . .
-RUN cargo build --release --locked -p cacheguard
+RUN cargo build --release --locked -p cacheguard \
+    && cargo build --release --locked -p cacheguard-cli
 
 FROM ${REDIS_IMAGE}
 # Not in /usr/local/lib/redis/modules, which the image loads by itself, without arguments.
 COPY --from=build /src/target/release/libcacheguard.so /usr/lib/redis/modules/
+COPY --from=build /src/target/release/cacheguard /usr/local/bin/
 # The image adds RedisBloom after these arguments, and it would stop the server if BF.* were taken.
 CMD ["redis-server", "--loadmodule", "/usr/lib/redis/modules/libcacheguard.so", "bf-aliases", "no"]

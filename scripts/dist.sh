@@ -23,14 +23,14 @@ build() {
     )
     # With --target, the flags spare build scripts, which must run on this machine's glibc.
     CARGO_ENCODED_RUSTFLAGS=$(IFS=$'\x1f' && echo "${flags[*]}") \
-        cargo build --release --locked -p cacheguard --target "$arch-unknown-linux-gnu"
+        cargo build --release --locked -p "$1" --target "$arch-unknown-linux-gnu"
 }
 
 check_symbols() {
     local newest
     newest=$(readelf --version-info "$1" | grep -o 'GLIBC_[0-9A-Z_.]*' | cut -d _ -f 2- | sort -V | tail -n 1)
-    at_least "$GLIBC" "$newest" || die "the library needs glibc $newest."
-    say "Its newest symbol version is GLIBC_$newest."
+    at_least "$GLIBC" "$newest" || die "${1##*/} needs glibc $newest."
+    say "The newest symbol version in ${1##*/} is GLIBC_$newest."
 }
 
 # conda-forge's Redis runs on the old glibc, so the library can be loaded there for real.
@@ -47,8 +47,8 @@ check_loading() {
 # The crates linked in ask that their notices travel with the binary.
 notices() {
     local crate version
-    cargo tree --locked -p cacheguard --edges normal,no-proc-macro --prefix none --no-dedupe --format '{p} {l}' |
-        grep -v '^cacheguard' | sort -u | while read -r crate version licence; do
+    cargo tree --locked -p cacheguard -p cacheguard-cli --edges normal,no-proc-macro \
+        --prefix none --no-dedupe --format '{p} {l}' | grep -v -e '^cacheguard' -e '^$' | sort -u | while read -r crate version licence; do
         printf '\n======== %s %s: %s\n\n' "$crate" "$version" "$licence"
         find "$cargo_home"/registry/src/*/"$crate-${version#v}" -maxdepth 1 -type f \
             \( -iname 'licen[cs]e*' -o -iname 'copying*' \) -exec cat {} +
@@ -59,12 +59,15 @@ scripts/setup.sh compiler
 sysroot_folder=$TOOLS/sysroot_$platform-$GLIBC
 sysroot=$sysroot_folder/$arch-conda-linux-gnu/sysroot
 [[ -x $sysroot/lib64/$loader ]] || conda_install "sysroot_$platform=$GLIBC" "$loader"
-build
+# One by one, so that the tool's features stay out of the crates that the module shares with it.
+build cacheguard
+build cacheguard-cli
 
 rm -rf "$stage"
 mkdir -p "$stage"
-install -m 755 "$TARGET/$arch-unknown-linux-gnu/release/$LIBRARY" "$stage"
+install -m 755 "$TARGET/$arch-unknown-linux-gnu/release/"{"$LIBRARY",cacheguard} "$stage"
 check_symbols "$stage/$LIBRARY"
+check_symbols "$stage/cacheguard"
 check_loading "$stage/$LIBRARY"
 mkdir "$stage/packaging"
 cp packaging/redis.conf "$stage/packaging"

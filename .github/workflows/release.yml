@@ -34,6 +34,7 @@ jobs:
           timeout 60 sh -c 'until docker exec cacheguard redis-cli -e PING; do sleep 1; done'
           docker exec cacheguard redis-cli -e CACHE.BFADD ours 1
           docker exec cacheguard redis-cli -e BF.ADD theirs 1
+          docker exec cacheguard cacheguard status
       - uses: actions/upload-artifact@v4
         with:
           name: ${{ matrix.runner }}

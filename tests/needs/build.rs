@@ -7,7 +7,7 @@ use cacheguard_harness::{Client, Server, redisbloom_path, server_path};
 
 type Probe = fn(&mut Client) -> bool;
 
-const FEATURES: [(&str, Probe); 5] = [
+const FEATURES: [(&str, Probe); 6] = [
     // Or Valkey. It brought ACL categories for modules, and snapshots that omit an idle module.
     ("redis_7_2", |client| {
         let version = client.info("server").text("redis_version");
@@ -19,6 +19,9 @@ const FEATURES: [(&str, Probe); 5] = [
     ("array_type", |client| knows(client, "arset")),
     ("atomic_slot_migration", |client| {
         knows(client, "cluster|migrateslots") || knows(client, "cluster|migration")
+    }),
+    ("tls", |client| {
+        !client.run("CONFIG GET tls-port").array().is_empty()
     }),
     // A build of RedisBloom loads only into servers of about its own age.
     ("redisbloom", |_| {
