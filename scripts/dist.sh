@@ -22,8 +22,10 @@ build() {
         "--remap-path-prefix=$cargo_home=cargo" "--remap-path-prefix=$TARGET=target"
     )
     # With --target, the flags spare build scripts, which must run on this machine's glibc.
+    # This machine's libgcc_s needs a newer glibc too, but it is the user's that will be loaded.
     CARGO_ENCODED_RUSTFLAGS=$(IFS=$'\x1f' && echo "${flags[*]}") \
-        cargo build --release --locked -p "$1" --target "$arch-unknown-linux-gnu"
+        cargo rustc --release --locked -p "$1" --target "$arch-unknown-linux-gnu" \
+        -- -Clink-arg=-Wl,--allow-shlib-undefined
 }
 
 check_symbols() {
@@ -34,14 +36,16 @@ check_symbols() {
 }
 
 # conda-forge's Redis runs on the old glibc, so the library can be loaded there for real.
-check_loading() {
+check_running() {
     local server log
     server=$(conda_install redis-server=8.8 redis-server && command -v redis-server)
+    local on_old_glibc=(env LD_BIND_NOW=1 timeout 60 "$sysroot/lib64/$loader" --inhibit-cache
+        --library-path "$sysroot/lib64:${server%/bin/*}/lib")
     # With nothing to listen on, the server loads its modules and exits.
-    log=$(cd "$out" && LD_BIND_NOW=1 timeout 60 "$sysroot/lib64/$loader" --inhibit-cache \
-        --library-path "$sysroot/lib64:${server%/bin/*}/lib" "$server" --port 0 --loadmodule "$1" 2>&1) || true
+    log=$(cd "$out" && "${on_old_glibc[@]}" "$server" --port 0 --loadmodule "$stage/$LIBRARY" 2>&1) || true
     [[ $log == *"Module 'cacheguard' loaded"* ]] || die "the library did not load on glibc $GLIBC: $log"
-    say "It loads in Redis on glibc $GLIBC."
+    "${on_old_glibc[@]}" "$stage/cacheguard" --version >/dev/null || die "the tool did not run on glibc $GLIBC."
+    say "The library loads in Redis, and the tool runs, on glibc $GLIBC."
 }
 
 # The crates linked in ask that their notices travel with the binary.
@@ -68,7 +72,7 @@ mkdir -p "$stage"
 install -m 755 "$TARGET/$arch-unknown-linux-gnu/release/"{"$LIBRARY",cacheguard} "$stage"
 check_symbols "$stage/$LIBRARY"
 check_symbols "$stage/cacheguard"
-check_loading "$stage/$LIBRARY"
+check_running
 mkdir "$stage/packaging"
 cp packaging/redis.conf "$stage/packaging"
 notices >"$stage/THIRD-PARTY-LICENSES"
