@@ -1,16 +1,14 @@
 //! Why a filter refuses something. The texts reach clients as they are.
 
-use super::generation::MAX_LAYERS;
-use super::lines::MAX_TEXT_BYTES;
-use super::spec::{Capacity, ErrorRate, Expansion};
+use super::bounds::{MAX_CAPACITY, MAX_EXPANSION, MAX_LAYERS, MAX_TEXT_BYTES, MIN_ERROR_RATE};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Error {
-    #[error("error rate must be a number from {:e} to below 1", ErrorRate::MIN)]
+    #[error("error rate must be a number from {MIN_ERROR_RATE:e} to below 1")]
     ErrorRate,
-    #[error("capacity must be an integer from 1 to {}", Capacity::MAX)]
+    #[error("capacity must be an integer from 1 to {MAX_CAPACITY}")]
     Capacity,
-    #[error("expansion must be an integer from 0 to {}", Expansion::MAX)]
+    #[error("expansion must be an integer from 0 to {MAX_EXPANSION}")]
     Expansion,
 
     /// RedisBloom's words, which programs test for.

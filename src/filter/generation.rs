@@ -3,14 +3,13 @@
 use std::ops::Range;
 
 use super::batch::{BATCH, Set};
+use super::bounds::MAX_LAYERS;
 use super::layer::{Hasher, Hashes, Layer};
 use super::limits::Room;
-use super::redisbloom::Origin;
+use super::origin::Origin;
 use super::search::unknown_to;
 use super::{Error, ErrorRate, Expansion, Relocate, Spec, sizing};
 
-/// Bounds the cost of a lookup. Only a filter with an expansion of 1 gets near it.
-pub const MAX_LAYERS: usize = 2048;
 /// Bounds what a dump that arrives in scattered pieces can cost.
 pub const MAX_GAPS: usize = 4096;
 

@@ -1,10 +1,12 @@
 //! Our header: everything about a filter but its bits, and nothing that is local to a node.
 
 use super::blocked::Blocked;
-use super::generation::{Generation, MAX_GAPS, MAX_LAYERS};
+use super::bounds::MAX_LAYERS;
+use super::generation::{Generation, MAX_GAPS};
 use super::layer::{Layer, Layout};
 use super::lifecycle::{Build, Epoch};
-use super::redisbloom::{self, Origin};
+use super::origin::Origin;
+use super::redisbloom;
 use super::wire::{Reader, list, put};
 use super::{Error, ErrorRate, Expansion, Filter, Limits};
 

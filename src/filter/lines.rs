@@ -6,8 +6,7 @@ use cacheguard_ids::{BadLine, IdRule, Reader, lines};
 use encoding_rs::{Encoding, UTF_8};
 
 use super::Error;
-
-pub const MAX_TEXT_BYTES: usize = 128 << 20;
+use super::bounds::MAX_TEXT_BYTES;
 
 /// UTF-8, in which each line is an id just as it stands.
 ///

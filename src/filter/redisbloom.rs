@@ -1,41 +1,15 @@
 //! RedisBloom's two encodings: the header of its dumps, and its value in a snapshot.
 
 use super::bits::Bits;
+use super::bounds::MAX_LAYERS;
 use super::classic::Classic;
-use super::generation::{Generation, MAX_LAYERS};
+use super::generation::Generation;
 use super::layer::{Layer, Layout};
+use super::origin::{NON_SCALING, Origin};
 use super::wire::{Reader, list, narrow, put};
 use super::{Error, ErrorRate, Expansion, Field, Filter, Limits, Source};
 
-const HASH_IS_64_BIT: u32 = 4;
-const NON_SCALING: u32 = 8;
-const KNOWN_OPTIONS: u32 = 15;
-
-/// Two fields of an imported filter as they came, so that it can be saved alike. Else zeros.
-#[derive(Clone, Copy, Default)]
-pub struct Origin {
-    pub options: u32,
-    pub expansion: u32,
-}
-
 impl Origin {
-    fn new(options: u64, expansion: u64) -> Result<Self, Error> {
-        Ok(Self {
-            options: narrow(options)?,
-            expansion: narrow(expansion)?,
-        })
-    }
-
-    pub fn validate(self) -> Result<(), Error> {
-        if self.options & !KNOWN_OPTIONS != 0 {
-            Err(Error::BadData("unknown options"))
-        } else if self.options & HASH_IS_64_BIT == 0 {
-            Err(Error::OldHash)
-        } else {
-            Ok(())
-        }
-    }
-
     fn generation(self, items: u64, layers: Box<[Layer]>) -> Result<Generation, Error> {
         let expansion = match self.options & NON_SCALING {
             0 => Expansion::new(u64::from(self.expansion).min(Expansion::MAX))?,

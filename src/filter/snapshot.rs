@@ -2,7 +2,7 @@
 
 use super::bits::{Bits, is_zero};
 use super::layer::Layer;
-use super::{Error, Filter, Limits, redisbloom};
+use super::{Error, Field, Filter, Limits, Source, redisbloom};
 
 /// The server copies each piece as it saves it, so pieces stay small.
 const PIECE_BYTES: usize = 1 << 20;
@@ -22,20 +22,6 @@ impl Format {
             Self::RedisBloom => 4,
         }
     }
-}
-
-/// One field of a value in a snapshot.
-pub enum Field<'a> {
-    Unsigned(u64),
-    Double(f64),
-    Bytes(&'a [u8]),
-}
-
-/// The fields of a value in a snapshot, which a client may have made up.
-pub trait Source {
-    fn unsigned(&mut self) -> Result<u64, Error>;
-    fn double(&mut self) -> Result<f64, Error>;
-    fn bytes(&mut self) -> Result<Box<[u8]>, Error>;
 }
 
 impl Filter {

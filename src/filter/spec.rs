@@ -1,14 +1,14 @@
 //! What a user asks of a filter, validated once.
 
 use super::Error;
+use super::bounds::{MAX_CAPACITY, MAX_EXPANSION, MIN_ERROR_RATE};
 
 /// The share of absent items that a filter may report present.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct ErrorRate(f64);
 
 impl ErrorRate {
-    /// Much lower, and collisions of the 128-bit hash would break the promise.
-    pub const MIN: f64 = 1e-20;
+    pub const MIN: f64 = MIN_ERROR_RATE;
     /// Anything looser is taken as this, as in RedisBloom.
     pub const MAX: f64 = 0.25;
     pub const DEFAULT: Self = Self(0.01);
@@ -32,7 +32,7 @@ impl ErrorRate {
 pub struct Capacity(u64);
 
 impl Capacity {
-    pub const MAX: u64 = 1 << 30;
+    pub const MAX: u64 = MAX_CAPACITY;
     pub const DEFAULT: Self = Self(100);
 
     pub fn new(items: u64) -> Result<Self, Error> {
@@ -55,7 +55,7 @@ impl Capacity {
 pub struct Expansion(u16);
 
 impl Expansion {
-    pub const MAX: u64 = 1 << 15;
+    pub const MAX: u64 = MAX_EXPANSION;
     pub const DEFAULT: Self = Self(2);
     pub const NONE: Self = Self(0);
 
