@@ -17,6 +17,11 @@ lint_rust() {
         cargo clippy --manifest-path tests/fuzz/Cargo.toml --target-dir "$TARGET" --all-targets -- -D warnings
 }
 
+lint_layout() {
+    use_python
+    python3 scripts/layout.py src
+}
+
 lint_shell() {
     have shellcheck || apt_install ShellCheck shellcheck
     shellcheck scripts/*.sh .ci/run
@@ -24,9 +29,9 @@ lint_shell() {
 
 lint_python() {
     use_python
-    ruff format --no-cache --config scripts/ruff.toml --check examples/python tests/clients monitoring
-    ruff check --no-cache --config scripts/ruff.toml examples/python tests/clients monitoring
-    mypy --strict --cache-dir "$TARGET/mypy" examples/python
+    ruff format --no-cache --config scripts/ruff.toml --check examples/python tests/clients monitoring scripts
+    ruff check --no-cache --config scripts/ruff.toml examples/python tests/clients monitoring scripts
+    mypy --strict --cache-dir "$TARGET/mypy" examples/python scripts
 }
 
 lint_node() {
@@ -60,7 +65,7 @@ lint_lua() {
     luacheck --quiet --std lua51 --read-globals redis -- monitoring/*.lua
 }
 
-(($# > 0)) || set -- rust shell python node go java lua packaging
+(($# > 0)) || set -- rust layout shell python node go java lua packaging
 for language; do
     have "lint_$language" || die "no linter for '$language'."
     say "Linting $language."
