@@ -17,6 +17,7 @@ mod pause;
 mod payload;
 mod persistence;
 mod promises_page;
+mod reentry;
 mod replication;
 mod resharding;
 mod slots;
