@@ -75,6 +75,7 @@ fn soak(duration: Duration, seed: u64) {
         value_bytes: 1000,
         pause: Duration::from_millis(5),
         primary_may_crash: true,
+        groups: true,
         ..Plan::default()
     };
     let mut traffic = Traffic::start(plan, &[first.port(), second.port()]);
@@ -105,6 +106,8 @@ fn soak(duration: Duration, seed: u64) {
         "fills",
         "voided",
         "writes",
+        "tag_writes",
+        "snapshot_fills",
         "disconnects",
         "rebuilds",
     ] {

@@ -8,13 +8,19 @@ use cacheguard_harness::{Command, Status, Triple};
 use crate::Router;
 use crate::database::Floor;
 use crate::loads::{Grant, LEASE, MAX_LOADS};
-use crate::traffic::World;
+use crate::traffic::{Plan, World};
 
 pub struct Reader<'a> {
     pub number: usize,
     pub world: &'a World,
     pub router: Router,
     pub rng: fastrand::Rng,
+}
+
+/// Rows as a transaction sees them that began before the cache was asked.
+struct Snapshot {
+    began_at: Instant,
+    rows: Vec<Option<String>>,
 }
 
 impl Reader<'_> {
@@ -40,6 +46,7 @@ impl Reader<'_> {
     }
 
     fn read(&mut self, ids: &[usize], call: impl Command) {
+        let snapshot = self.maybe_begin_transaction(ids);
         let floor = |&id: &usize| self.world.database.row(id).floor;
         let floors: Vec<_> = ids.iter().map(floor).collect();
         let asked_at = Instant::now();
@@ -64,8 +71,18 @@ impl Reader<'_> {
                     asked_at,
                     received_at,
                 },
+                snapshot,
             );
         }
+    }
+
+    fn maybe_begin_transaction(&mut self, ids: &[usize]) -> Option<Snapshot> {
+        let &[id] = ids else { return None };
+        (self.world.plan.has_snapshots(id) && self.rng.u32(..4) == 0).then(|| {
+            let (began_at, rows) = (Instant::now(), vec![self.world.database.select(id)]);
+            sleep(Duration::from_micros(self.rng.u64(..10_000)));
+            Snapshot { began_at, rows }
+        })
     }
 
     fn check(&mut self, id: usize, floor: Floor, reply: &Triple) {
@@ -86,12 +103,25 @@ impl Reader<'_> {
         );
     }
 
-    fn load(&mut self, server: &str, leases: &[(usize, i64)], grant: Grant) {
+    fn load(
+        &mut self,
+        server: &str,
+        leases: &[(usize, i64)],
+        grant: Grant,
+        snapshot: Option<Snapshot>,
+    ) {
         let world = self.world;
         let ids: Vec<_> = leases.iter().map(|&(id, _)| id).collect();
         let running = world.loads().begin(self.number, server, &ids, grant);
         assert!(running <= MAX_LOADS, "{running} loads run at once");
-        let rows: Vec<_> = ids.iter().map(|&id| world.database.select(id)).collect();
+        let (rows, age) = match snapshot {
+            Some(Snapshot { began_at, rows }) => (rows, Some(grant.received_at - began_at)),
+            None => (
+                ids.iter().map(|&id| world.database.select(id)).collect(),
+                None,
+            ),
+        };
+        let fills = age.map_or("fills", |_| "snapshot_fills");
         let fate = self.rng.u32(..400);
         sleep(match fate {
             0 => LEASE + LEASE / 4,
@@ -105,13 +135,15 @@ impl Reader<'_> {
         for (&(id, token), row) in leases.iter().zip(rows) {
             let key = world.plan.key(id);
             let overtaken = world.loads().was_overtaken(id, grant);
+            let tag = world.plan.groups.then(|| ("TAG", Plan::shelf(id)));
+            let age = age.map(|age| ("SNAPSHOT", format!("{}ms", age.as_millis() + 1)));
             let (outcome, hand_back) = match (fate, row) {
                 (2..12, _) => (
                     "unlocks",
                     ("CACHE.UNLOCK", key, token, "BACKOFF", "10ms").into_cmd(),
                 ),
-                (_, Some(value)) => ("fills", ("CACHE.SET", key, token, value).into_cmd()),
-                (_, None) => ("fills", ("CACHE.SETNULL", key, token).into_cmd()),
+                (_, Some(value)) => (fills, ("CACHE.SET", key, token, value, tag, age).into_cmd()),
+                (_, None) => (fills, ("CACHE.SETNULL", key, token, tag, age).into_cmd()),
             };
             let was_valid = self.router.run(hand_back).int() == 1;
             assert!(!(was_valid && overtaken), "id {id} had two leases at once");

@@ -14,8 +14,10 @@ use crate::loads::{GRACE, LEASE, Loads, MAX_LOADS};
 use crate::reader::Reader;
 use crate::writer::Writer;
 
+pub(crate) const PATTERN: &str = "row:{}:*";
 const READERS: usize = 12;
 const HOT_IDS: usize = 8;
+const SHELVES: usize = 50;
 
 #[derive(Clone, Copy)]
 pub struct Plan {
@@ -30,6 +32,8 @@ pub struct Plan {
     pub primary_may_crash: bool,
     /// Slots move key by key, so a filter that is no longer `sealed` may reject a new row.
     pub filters_may_miss_adds: bool,
+    /// Fills carry tags, groups are invalidated, and some rows are read before their lease.
+    pub groups: bool,
 }
 
 impl Default for Plan {
@@ -42,6 +46,7 @@ impl Default for Plan {
             pause: Duration::from_millis(2),
             primary_may_crash: false,
             filters_may_miss_adds: false,
+            groups: false,
         }
     }
 }
@@ -51,7 +56,7 @@ impl Plan {
     pub fn guard() -> String {
         let (lease, grace) = (LEASE.as_millis(), GRACE.as_millis());
         format!(
-            "guard row:{{}}:* FILTER ids:{{}} ID uint TTL 20s NULLTTL 2s STALE 5s \
+            "guard {PATTERN} FILTER ids:{{}} ID uint TTL 20s NULLTTL 2s STALE 5s \
              LEASE {lease}ms GRACE {grace}ms MAXLOADS {MAX_LOADS}"
         )
     }
@@ -62,6 +67,16 @@ impl Plan {
 
     pub fn filter(tag: usize) -> String {
         format!("ids:{{{tag}}}")
+    }
+
+    /// The tag that this row shares with some others.
+    pub(crate) fn shelf(id: usize) -> String {
+        format!("shelf:{}", id % SHELVES)
+    }
+
+    /// Whether readers may take this row from a snapshot, which rules out invalidating it by `DEL`.
+    pub(crate) fn has_snapshots(&self, id: usize) -> bool {
+        self.groups && id.is_multiple_of(2)
     }
 
     pub(crate) fn popular_id(&self, rng: &mut fastrand::Rng) -> usize {

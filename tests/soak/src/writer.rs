@@ -2,7 +2,7 @@
 
 use crate::Router;
 use crate::database::{Database, exists};
-use crate::traffic::World;
+use crate::traffic::{PATTERN, Plan, World};
 
 pub struct Writer<'a> {
     pub world: &'a World,
@@ -21,13 +21,25 @@ impl Writer<'_> {
         let version = before.version + 1;
         database.row(id).version = version;
         let filter_has_id = exists(before.version) && before.floor.fresh == before.version;
-        let (command, options) = match self.rng.u32(..10) {
-            0 if filter_has_id => ("DEL", ""),
-            1 | 2 => ("CACHE.INVALIDATE", "STALE 500ms"),
-            _ => ("CACHE.INVALIDATE", ""),
+        let options = if self.rng.u32(..5) == 0 {
+            "STALE 500ms"
+        } else {
+            ""
         };
-        self.router
-            .run(format!("{command} {} {options}", plan.key(id)));
+        // Only `CACHE.INVALIDATE` tells the filter of a new row.
+        let (command, name, event) = match self.rng.u32(..100) {
+            0..12 if filter_has_id && options.is_empty() && !plan.has_snapshots(id) => {
+                ("DEL", plan.key(id), "writes")
+            }
+            12..35 if filter_has_id && plan.groups => {
+                ("CACHE.INVALIDATETAG", Plan::shelf(id), "tag_writes")
+            }
+            35 if filter_has_id && plan.groups => {
+                ("CACHE.INVALIDATEALL", PATTERN.into(), "guard_writes")
+            }
+            _ => ("CACHE.INVALIDATE", plan.key(id), "writes"),
+        };
+        self.router.run(format!("{command} {name} {options}"));
         if plan.primary_may_crash && !self.reached_replica() {
             return;
         }
@@ -36,7 +48,7 @@ impl Writer<'_> {
         if options.is_empty() {
             floor.stale = version;
         }
-        self.world.count("writes");
+        self.world.count(event);
     }
 
     /// `WAIT` covers only this connection's own changes, and an invalidation may have found nothing
