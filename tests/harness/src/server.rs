@@ -139,6 +139,23 @@ impl Server {
         });
     }
 
+    /// Rewrites the AOF, and waits until that is done.
+    #[track_caller]
+    pub fn rewrite_aof(&self) {
+        self.client().run("BGREWRITEAOF").text();
+        self.await_rewrite();
+    }
+
+    #[track_caller]
+    pub fn await_rewrite(&self) {
+        let mut client = self.client();
+        eventually("the AOF is rewritten", || {
+            let info = client.info("persistence");
+            assert_eq!(info.text("aof_last_bgrewrite_status"), "ok");
+            info.int("aof_rewrite_scheduled") + info.int("aof_rewrite_in_progress") == 0
+        });
+    }
+
     /// `SHUTDOWN`, which flushes the AOF. Without save points it writes no snapshot.
     #[track_caller]
     pub fn stop(&mut self) {
