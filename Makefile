@@ -46,7 +46,7 @@ drill: module ## Replay five incidents against MariaDB
 	@scripts/setup.sh mariadb
 	$(TOOL) cacheguard-drill -- $(ARGS)
 
-bench: module ## Compare speed with GET, Lua and RedisBloom [REDISBLOOM=path]
+bench: module ## Compare speed with GET, Lua and RedisBloom [REDISBLOOM=path] [CACHEGUARD_EARLIER=path]
 	$(TOOL) cacheguard-speed -- $(ARGS)
 
 soak: module ## Run mixed traffic, evictions and a failover for ten minutes

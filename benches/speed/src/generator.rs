@@ -29,8 +29,8 @@ struct Connection {
     stream: TcpStream,
     wire: Wire,
     operations: Range<u64>,
-    /// Whether second commands are in flight. Each must reply 1.
-    finishing: bool,
+    /// How many second commands are in flight. Each must reply 1.
+    finishing: usize,
     started: Instant,
 }
 
@@ -48,12 +48,11 @@ pub fn drive(
     while let Some(mut connection) = connections.pop_front() {
         if !connection.operations.is_empty() {
             connection.receive(traffic, &mut buffer);
-            connection.finishing = !connection.wire.0.is_empty();
-            if !connection.finishing {
+            if connection.finishing == 0 {
                 latencies.push(connection.started.elapsed());
             }
         }
-        if !connection.finishing {
+        if connection.finishing == 0 {
             if next == operations.end {
                 continue;
             }
@@ -86,14 +85,16 @@ impl Connection {
             stream,
             wire: Wire::default(),
             operations: 0..0,
-            finishing: false,
+            finishing: 0,
             started: Instant::now(),
         }
     }
 
     fn receive(&mut self, traffic: &dyn Traffic, buffer: &mut Vec<u8>) {
         let mut unread = 0..0;
-        for operation in self.operations.clone() {
+        let finishing = std::mem::take(&mut self.finishing);
+        let replies = if finishing > 0 { finishing } else { usize::MAX };
+        for operation in self.operations.clone().take(replies) {
             let reply = loop {
                 if let Some(rest) = skip_reply(&buffer[unread.clone()]) {
                     let start = std::mem::replace(&mut unread.start, unread.end - rest.len());
@@ -113,10 +114,12 @@ impl Connection {
                 assert!(count > 0, "the server hung up");
                 unread.end += count;
             };
-            let right = match self.finishing {
-                true => reply == b":1\r\n",
-                false => traffic.reply(operation, reply, &mut self.wire).is_some(),
+            let written = self.wire.0.len();
+            let right = match finishing {
+                0 => traffic.reply(operation, reply, &mut self.wire).is_some(),
+                _ => reply == b":1\r\n",
             };
+            self.finishing += usize::from(self.wire.0.len() > written);
             assert!(
                 right,
                 "a wrong reply: {}",

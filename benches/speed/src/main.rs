@@ -17,7 +17,8 @@ use cacheguard_workload::server_name;
 use rig::{Effort, Side};
 
 /// Measures cacheguard against GET, Lua and RedisBloom, and prints Markdown tables.
-/// REDIS_SERVER names the server, and REDISBLOOM a build of RedisBloom.
+/// REDIS_SERVER names the server, REDISBLOOM a build of RedisBloom, and CACHEGUARD_EARLIER
+/// an earlier build of the module to compare with.
 #[derive(argh::FromArgs)]
 struct Args {
     /// fewer rounds, and pipelined only

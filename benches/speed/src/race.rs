@@ -8,6 +8,7 @@ use cacheguard_workload::percentile;
 
 use crate::generator::{Traffic, drive};
 use crate::rig::{cpu_time, median};
+use crate::traffic::groups::Invalidator;
 
 /// Commands in flight on a connection. Large batches go fewer at a time, but never under four.
 pub const DEPTH: u64 = 64;
@@ -27,6 +28,7 @@ pub struct Contender {
     traffic: Box<dyn Traffic>,
     items_per_round: u64,
     before_round: Box<dyn Fn(&mut Client)>,
+    invalidation: Option<&'static str>,
     /// Operations never repeat, so a miss or an add is always of something new.
     next_operation: u64,
 }
@@ -53,6 +55,7 @@ impl Contender {
             traffic: Box::new(traffic),
             items_per_round,
             before_round: Box::new(|_| ()),
+            invalidation: None,
             next_operation: 0,
         }
     }
@@ -60,6 +63,12 @@ impl Contender {
     /// Untimed work that puts the server in the same state for each round.
     pub fn before_round(mut self, prepare: impl Fn(&mut Client) + 'static) -> Self {
         self.before_round = Box::new(prepare);
+        self
+    }
+
+    /// An [`Invalidator`] sends this command during each round, and its cost counts too.
+    pub fn amid(mut self, invalidation: &'static str) -> Self {
+        self.invalidation = Some(invalidation);
         self
     }
 
@@ -75,9 +84,13 @@ impl Contender {
 
         let mut admin = self.server.client();
         (self.before_round)(&mut admin);
+        let invalidator = self
+            .invalidation
+            .map(|command| Invalidator::start(&self.server, command));
         let (cpu_before, start) = (cpu_time(&mut admin), Instant::now());
         let mut latencies = drive(&self.server, &*self.traffic, operations, depth);
         let (elapsed, cpu) = (start.elapsed(), cpu_time(&mut admin) - cpu_before);
+        invalidator.map(Invalidator::stop);
         let items = (count * items) as f64;
         Round {
             cpu: cpu.as_nanos() as f64 / items,

@@ -1,5 +1,6 @@
 //! Servers pinned to one core, with the load generator on another.
 
+use std::path::PathBuf;
 use std::rc::Rc;
 use std::sync::OnceLock;
 use std::time::{Duration, Instant};
@@ -97,6 +98,8 @@ pub fn pin(server: &Server) {
 #[derive(Clone, Copy, PartialEq)]
 pub enum Side {
     Ours,
+    /// The build that `CACHEGUARD_EARLIER` names.
+    Earlier,
     /// No module at all.
     Plain,
     RedisBloom,
@@ -107,16 +110,23 @@ impl Side {
         // A build of RedisBloom loads only into servers of about its own age.
         static LOADS: OnceLock<bool> = OnceLock::new();
         let loads = || redisbloom_path().is_some() && self.options().try_start().is_ok();
-        self != Self::RedisBloom || *LOADS.get_or_init(loads)
+        match self {
+            Self::Ours | Self::Plain => true,
+            Self::Earlier => earlier_path().is_some(),
+            Self::RedisBloom => *LOADS.get_or_init(loads),
+        }
     }
 
     /// `DEBUG` stays off: allowing it for local clients slows every module on some servers.
     pub fn options(self) -> Options {
         let options = Server::with()
             .without_debug()
-            .config("client-output-buffer-limit replica 0 0 0");
+            .config("client-output-buffer-limit replica 0 0 0")
+            // The generator holds more leases at once than the default allows. Loads are still counted.
+            .module_args("guard * MAXLOADS 1000000");
         match self {
             Self::Ours => options,
+            Self::Earlier => options.module(earlier_path().expect("the side is available")),
             Self::Plain => options.without_module(),
             Self::RedisBloom => options.without_module().redisbloom_before(),
         }
@@ -127,6 +137,10 @@ impl Side {
         pin(&server);
         server.into()
     }
+}
+
+fn earlier_path() -> Option<PathBuf> {
+    std::path::absolute(std::env::var_os("CACHEGUARD_EARLIER")?).ok()
 }
 
 /// User and system time of all the server's threads so far.

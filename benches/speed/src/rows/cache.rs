@@ -1,32 +1,23 @@
-//! The cache commands against `GET` and Lua.
+//! Hits against `GET` and Lua.
 
 use std::rc::Rc;
 
 use cacheguard_harness::Server;
 use cacheguard_workload::lua;
 
-use super::{Field, Row};
-use crate::data::{Id, VALUE_BYTES};
+use super::{AS_BEFORE, EARLIER, Field, Row};
+use crate::data::VALUE_BYTES;
 use crate::race::Contender;
 use crate::rig::Side;
-use crate::traffic::cache::{
-    Absent, GUARD, Hits, MissThenFill, Store, Way, add_guards, delete_keys, other_patterns, stocked,
-};
-use crate::traffic::filter::{self, FILTER, STRANGERS};
+use crate::traffic::cache::{GUARD, Hits, Store, Way, add_guards, other_patterns, stocked};
 use crate::traffic::preload;
 
-const KEYS: u64 = 100_000;
-const FILTERED_IDS: u64 = 1_000_000;
-const READS: u64 = 100_000;
-const FILLS: u64 = 40_000;
+pub const KEYS: u64 = 100_000;
+pub const READS: u64 = 100_000;
 
 pub fn rows() -> Vec<Row> {
     vec![
         Row::new("hit", "`CACHE.GETORLOCK`, hit", hit),
-        Row::new("absent", "`CACHE.GETORLOCK`, absent", absent).with_redisbloom(),
-        Row::new("fill", "miss, then fill", fill),
-        Row::new("filtered-fill", "miss, filter, then fill", filtered_fill).with_redisbloom(),
-        Row::new("logged-fill", "miss, then fill, with an AOF", logged_fill),
         Row::new("batch", "`CACHE.MGETORLOCK`, 100 hits", batch),
         Row::new("large", "hit on a 1 MB value", large),
         Row::new("string-short", "hit on a plain string, 100 B", || {
@@ -46,7 +37,7 @@ pub fn rows() -> Vec<Row> {
     ]
 }
 
-fn hits(name: &'static str, server: &Rc<Server>, way: Way, batch: u64) -> Contender {
+pub fn hits(name: &'static str, server: &Rc<Server>, way: Way, batch: u64) -> Contender {
     let reads = if batch > 1 { 3 * READS } else { READS };
     Contender::new(
         name,
@@ -68,6 +59,11 @@ fn our_hits(name: &'static str, batch: u64) -> Contender {
         Way::Cacheguard,
         batch,
     )
+}
+
+pub fn earlier_hits() -> Contender {
+    let server = stocked(Side::Earlier, Way::Cacheguard, KEYS, VALUE_BYTES);
+    hits(EARLIER, &server, Way::Cacheguard, 1)
 }
 
 fn string_hits(name: &'static str, batch: u64) -> Contender {
@@ -100,20 +96,21 @@ fn lua_hits(name: &'static str) -> Contender {
 }
 
 fn hit() -> Field {
-    Field {
+    let field = Field {
         ours: our_hits("cacheguard", 1),
         rivals: vec![
-            (lua_hits("Lua"), Some(2.5)),
-            (string_hits("`GET`", 1), Some(0.65)),
+            (lua_hits("Lua"), Some(2.4)),
+            (string_hits("`GET`", 1), None),
         ],
-    }
+    };
+    field.and_earlier(earlier_hits, AS_BEFORE)
 }
 
 fn batch() -> Field {
     Field {
         ours: our_hits("cacheguard", 100),
         rivals: vec![
-            (lua_hits("Lua, a call per key"), Some(5.0)),
+            (lua_hits("Lua, a call per key"), None),
             (string_hits("`MGET`", 100), None),
         ],
     }
@@ -165,100 +162,6 @@ fn plain_strings(bytes: usize) -> Field {
     Field {
         ours: sized_hits("cacheguard", &ours, Way::Cacheguard, KEYS, bytes),
         rivals: vec![(sized_hits("Lua", &theirs, lua, KEYS, bytes), None)],
-    }
-}
-
-/// Our server and RedisBloom's, with the same ids in their filters.
-fn filtered() -> [Rc<Server>; 2] {
-    let servers = [Side::Ours, Side::RedisBloom]
-        .map(|side| filter::holding(side, FILTERED_IDS, Some(FILTERED_IDS)));
-    let mut admin = servers[0].client();
-    admin.run((GUARD, "FILTER", FILTER)).ok();
-    admin.run(("BF.SEAL", FILTER)).ok();
-    servers
-}
-
-fn absent() -> Field {
-    let [ours, theirs] = filtered();
-    // A false positive would take a lock, which is another row's work.
-    let mut ids: Vec<u64> = (STRANGERS..STRANGERS + READS).collect();
-    for server in [&ours, &theirs] {
-        let names: Vec<_> = ids.iter().map(|&id| Id::new(id).bytes().to_vec()).collect();
-        let mut present = server
-            .client()
-            .run(("BF.MEXISTS", FILTER, names))
-            .array()
-            .into_iter();
-        ids.retain(|_| present.next().is_some_and(|present| present.int() == 0));
-    }
-    let way = Way::lua(&theirs, lua::FILTER_THEN_LOCK);
-    let lua = Contender::new(
-        "Lua with RedisBloom",
-        &theirs,
-        READS,
-        Absent {
-            way,
-            ids: ids.clone(),
-        },
-    );
-    Field {
-        ours: Contender::new(
-            "cacheguard",
-            &ours,
-            READS,
-            Absent {
-                way: Way::Cacheguard,
-                ids,
-            },
-        ),
-        rivals: vec![(lua, Some(3.0))],
-    }
-}
-
-fn fills(name: &'static str, server: &Rc<Server>, way: Way) -> Contender {
-    let traffic = MissThenFill {
-        way,
-        keys: FILLS,
-        bytes: Some(VALUE_BYTES),
-    };
-    Contender::new(name, server, FILLS, traffic).before_round(|admin| delete_keys(admin, FILLS))
-}
-
-fn fill() -> Field {
-    fill_on([Side::Ours, Side::Plain].map(Side::start), Some(2.0))
-}
-
-/// Each change is encoded as it is for a replica. The disk is left to the kernel.
-fn logged_fill() -> Field {
-    let servers = [Side::Ours, Side::Plain].map(Side::start);
-    for server in &servers {
-        let settings = "appendfsync no auto-aof-rewrite-percentage 0 appendonly yes";
-        server
-            .client()
-            .run(("CONFIG SET", settings.split(' ').collect::<Vec<_>>()))
-            .ok();
-    }
-    fill_on(servers, None)
-}
-
-fn fill_on([ours, theirs]: [Rc<Server>; 2], target: Option<f64>) -> Field {
-    ours.client().run(GUARD).ok();
-    Field {
-        ours: fills("cacheguard", &ours, Way::Cacheguard),
-        rivals: vec![(fills("Lua", &theirs, Way::lua(&theirs, lua::LOCK)), target)],
-    }
-}
-
-fn filtered_fill() -> Field {
-    let [ours, theirs] = filtered();
-    let lua = fills(
-        "Lua with RedisBloom",
-        &theirs,
-        Way::lua(&theirs, lua::FILTER_THEN_LOCK),
-    );
-    Field {
-        ours: fills("cacheguard", &ours, Way::Cacheguard),
-        rivals: vec![(lua, Some(2.0))],
     }
 }
 

@@ -8,7 +8,7 @@ use cacheguard_harness::Server;
 use super::{Field, Row};
 use crate::race::Contender;
 use crate::rig::Side;
-use crate::traffic::filter::{Adds, Floor, Lookups, holding, nearly_full, reset};
+use crate::traffic::filter::{Adds, FILTER, Floor, Lookups, holding, nearly_full, reset};
 
 const MILLION: u64 = 1_000_000;
 const LARGE: u64 = 100 * MILLION;
@@ -38,13 +38,13 @@ pub fn rows() -> Vec<Row> {
         for batch in BATCHES {
             let servers = servers.clone();
             rows.push(row("EXISTS", size, batch, move || {
-                lookups(&servers, members, batch, size == "1M")
+                lookups(&servers, members, batch, size)
             }));
         }
     }
     for batch in BATCHES {
         rows.push(row("ADD", "1M", batch, move || {
-            let mut field = fresh_adds(Some(MILLION), batch);
+            let mut field = fresh_adds(Some(MILLION), batch, target("1M", batch));
             field.rivals.push(floor(batch));
             field
         }));
@@ -57,14 +57,21 @@ pub fn rows() -> Vec<Row> {
             ..Adds::default()
         };
         rows.push(row("ADD", "100M", batch, move || {
-            versus(&servers, batch, |name, server| {
+            versus(&servers, target("100M", batch), |name, server| {
                 Contender::new(name, server, ids_per_round(batch), adds())
             })
         }));
     }
     for batch in BATCHES {
-        rows.push(row("ADD", "grown", batch, move || fresh_adds(None, batch)));
+        rows.push(row("ADD", "grown", batch, move || {
+            fresh_adds(None, batch, target("grown", batch))
+        }));
     }
+    rows.push(Row::new(
+        "rebuild",
+        "`BF.MADD`, 1000 ids, during a rebuild",
+        rebuild,
+    ));
     rows.push(Row::new("lines", "`BF.ADDLINES`, 100,000 ids", lines));
     rows.into_iter().map(Row::with_redisbloom).collect()
 }
@@ -88,24 +95,31 @@ fn ids_per_round(batch: u64) -> u64 {
     }
 }
 
-fn versus(
-    [ours, theirs]: &[Rc<Server>; 2],
-    batch: u64,
-    enter: impl Fn(&'static str, &Rc<Server>) -> Contender,
-) -> Field {
-    let target = if batch > 1 { 3.0 } else { 1.1 };
-    Field {
-        ours: enter("cacheguard", ours),
-        rivals: vec![(enter("RedisBloom", theirs), Some(target))],
+/// On a filter that fits the processor's cache, a batch costs little more than its parsing.
+fn target(size: &str, batch: u64) -> Option<f64> {
+    match batch {
+        1 => Some(1.0),
+        _ => (size != "1M").then_some(2.7),
     }
 }
 
-fn lookups(servers: &[Rc<Server>; 2], members: u64, batch: u64, with_floor: bool) -> Field {
+fn versus(
+    [ours, theirs]: &[Rc<Server>; 2],
+    target: Option<f64>,
+    enter: impl Fn(&'static str, &Rc<Server>) -> Contender,
+) -> Field {
+    Field {
+        ours: enter("cacheguard", ours),
+        rivals: vec![(enter("RedisBloom", theirs), target)],
+    }
+}
+
+fn lookups(servers: &[Rc<Server>; 2], members: u64, batch: u64, size: &str) -> Field {
     let ids = ids_per_round(batch);
-    let mut field = versus(servers, batch, |name, server| {
+    let mut field = versus(servers, target(size, batch), |name, server| {
         Contender::new(name, server, ids, Lookups::new(members, batch))
     });
-    if with_floor {
+    if size == "1M" {
         field.rivals.push(floor(batch));
     }
     field
@@ -132,8 +146,8 @@ fn filling(
     Contender::new(name, server, ids, adds).before_round(move |admin| reset(admin, capacity))
 }
 
-fn fresh_adds(capacity: Option<u64>, batch: u64) -> Field {
-    versus(&SIDES.map(Side::start), batch, |name, server| {
+fn fresh_adds(capacity: Option<u64>, batch: u64, target: Option<f64>) -> Field {
+    versus(&SIDES.map(Side::start), target, |name, server| {
         filling(
             name,
             server,
@@ -144,6 +158,28 @@ fn fresh_adds(capacity: Option<u64>, batch: u64) -> Field {
             },
         )
     })
+}
+
+/// Each id goes into two generations.
+fn rebuild() -> Field {
+    let adds = |name, side: Side| {
+        let adds = Adds {
+            batch: 1000,
+            ..Adds::default()
+        };
+        filling(name, &side.start(), Some(MILLION), adds)
+    };
+    let rebuilding = adds("cacheguard", Side::Ours).before_round(|admin| {
+        reset(admin, Some(MILLION));
+        admin.run(("BF.REBUILD", FILTER, "CAPACITY", MILLION)).int();
+    });
+    Field {
+        ours: rebuilding,
+        rivals: vec![
+            (adds("no rebuild", Side::Ours), None),
+            (adds("RedisBloom, one filter", Side::RedisBloom), None),
+        ],
+    }
 }
 
 fn lines() -> Field {

@@ -2,11 +2,17 @@
 
 mod cache;
 mod filter;
+mod groups;
+mod misses;
 
 use cacheguard_workload::{Table, duration, grouped};
 
 use crate::race::{Contender, Mode, Rounds, race};
-use crate::rig::{Effort, median};
+use crate::rig::{Effort, Side, median};
+
+/// Within 5% of the earlier build.
+const AS_BEFORE: Option<f64> = Some(0.95);
+const EARLIER: &str = "earlier build";
 
 pub struct Row {
     pub name: String,
@@ -20,6 +26,15 @@ pub struct Field {
     ours: Contender,
     /// Each with the least speed-up that we aim for, if there is one.
     rivals: Vec<(Contender, Option<f64>)>,
+}
+
+impl Field {
+    /// Enters the earlier build too, if one is named.
+    fn and_earlier(mut self, enter: impl FnOnce() -> Contender, target: Option<f64>) -> Self {
+        let earlier = Side::Earlier.is_available().then(enter);
+        self.rivals.extend(earlier.map(|earlier| (earlier, target)));
+        self
+    }
 }
 
 impl Row {
@@ -45,7 +60,10 @@ impl Row {
 }
 
 pub fn all() -> Vec<Row> {
-    cache::rows().into_iter().chain(filter::rows()).collect()
+    [cache::rows, misses::rows, groups::rows, filter::rows]
+        .iter()
+        .flat_map(|rows| rows())
+        .collect()
 }
 
 pub fn run(rows: Vec<Row>, effort: Effort) {

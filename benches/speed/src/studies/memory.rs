@@ -1,11 +1,13 @@
-//! What a cached value takes beyond a plain string with a TTL.
+//! What a cached value takes beyond a plain string with a TTL, and what groups add to that.
 
 use cacheguard_harness::{Server, eventually};
 use cacheguard_workload::{Table, grouped};
 
+use super::verdict;
 use crate::generator::Traffic;
 use crate::rig::{Effort, Side};
 use crate::traffic::cache::{MissThenFill, Store, Way, stocked};
+use crate::traffic::groups::Put;
 use crate::traffic::preload;
 
 /// Three quarters of a power of two, so that the server's tables have finished growing.
@@ -31,7 +33,6 @@ pub fn run(_: Effort) -> Table {
             },
         )
     };
-    let verdict = |met| if met { "met" } else { "MISSED" };
     for bytes in VALUE_SIZES {
         let (entry, string) = (
             ours(Some(bytes)),
@@ -63,13 +64,61 @@ pub fn run(_: Effort) -> Table {
     table
 }
 
+/// Over many sizes of value, since the allocator rounds each size up to its own class.
+pub fn of_groups(_: Effort) -> Table {
+    const ALLOWANCE: f64 = 8.0;
+    let sizes = 1..=1024;
+    let average = |side, tags| {
+        mean_bytes(
+            side,
+            Put {
+                tags,
+                sizes: sizes.clone(),
+            },
+        )
+    };
+    let mut table = Table::new(&["values of 1 to 1,024 B", "bytes per key", "added", "target"]);
+    let mut row = |name: &str, bytes: f64, added: Option<(f64, &str)>| {
+        let (added, target) = added.map_or_else(Default::default, |(added, unit)| {
+            let met = verdict(added.round() <= ALLOWANCE);
+            (format!("{added:+.0}{unit}"), format!("+{ALLOWANCE} {met}"))
+        });
+        table.row(&[&name, &format!("{bytes:.0}"), &added, &target]);
+    };
+    let earlier = Side::Earlier
+        .is_available()
+        .then(|| average(Side::Earlier, 0));
+    if let Some(earlier) = earlier {
+        row("earlier build", earlier, None);
+    }
+    let untagged = average(Side::Ours, 0);
+    row(
+        "no tags",
+        untagged,
+        earlier.map(|earlier| (untagged - earlier, "")),
+    );
+    for (name, tags) in [("1 tag", 1), ("10 tags", 10), ("100 tags", 100)] {
+        let tagged = average(Side::Ours, tags);
+        row(
+            name,
+            tagged,
+            Some(((tagged - untagged) / tags as f64, " a tag")),
+        );
+    }
+    table
+}
+
 fn bytes_per_key(side: Side, traffic: impl Traffic) -> i64 {
+    mean_bytes(side, traffic).round() as i64
+}
+
+fn mean_bytes(side: Side, traffic: impl Traffic) -> f64 {
     let server = stocked(side, Way::Strings, 0, 0);
     let before = settled_memory(&server);
     preload(&server, traffic, 0..KEYS);
     // The module gives back what its tables of running loads took within a second.
     std::thread::sleep(std::time::Duration::from_millis(1100));
-    ((settled_memory(&server) - before) as f64 / KEYS as f64).round() as i64
+    (settled_memory(&server) - before) as f64 / KEYS as f64
 }
 
 /// Once the generator's buffers are freed and rehashing, which goes tick by tick, is over.

@@ -1,5 +1,6 @@
 //! Measurements other than the cost of one operation. Each gives one table.
 
+mod groups;
 mod growth;
 mod memory;
 mod persistence;
@@ -16,7 +17,7 @@ pub struct Study {
     pub run: fn(Effort) -> Table,
 }
 
-pub const ALL: [Study; 5] = [
+pub const ALL: [Study; 9] = [
     Study {
         name: "memory",
         title: "Bytes per key",
@@ -42,4 +43,28 @@ pub const ALL: [Study; 5] = [
         title: "Longest stall of other clients",
         run: stalls::run,
     },
+    Study {
+        name: "groups-memory",
+        title: "Bytes for stamps and tags",
+        run: memory::of_groups,
+    },
+    Study {
+        name: "groups-stalls",
+        title: "Longest stall when a group is invalidated",
+        run: groups::stalls,
+    },
+    Study {
+        name: "groups-survival",
+        title: "Entries amid other tags' invalidations",
+        run: groups::survival,
+    },
+    Study {
+        name: "groups-flood",
+        title: "A flood of tags",
+        run: groups::flood,
+    },
 ];
+
+fn verdict(met: bool) -> &'static str {
+    if met { "met" } else { "MISSED" }
+}

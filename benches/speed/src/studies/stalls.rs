@@ -90,7 +90,7 @@ pub fn run(effort: Effort) -> Table {
     table
 }
 
-fn stall_of(server: &Server, command: impl Command) -> Duration {
+pub fn stall_of(server: &Server, command: impl Command) -> Duration {
     let (mut client, packed) = (server.client(), command.into_cmd().get_packed_command());
     stall_during(server, || {
         client.send_bytes(&packed);

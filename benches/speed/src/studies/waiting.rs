@@ -5,6 +5,7 @@ use std::time::Duration;
 use cacheguard_harness::{Client, Server, Status};
 use cacheguard_workload::{Table, duration, grouped, percentile};
 
+use super::verdict;
 use crate::rig::{Effort, Side, timed};
 
 const LONE_SAMPLES: usize = 1000;
@@ -81,11 +82,7 @@ pub fn run(effort: Effort) -> Table {
         .unzip();
     for (name, share) in [("p50", 0.5), ("p99", 0.99)] {
         let (ping, wake) = (percentile(&mut pings, share), percentile(&mut wakes, share));
-        let verdict = if wake < ping + ALLOWANCE {
-            "met"
-        } else {
-            "MISSED"
-        };
+        let verdict = verdict(wake < ping + ALLOWANCE);
         let remark = format!(
             "a round trip takes {}; within 1 ms of it: {verdict}",
             duration(ping)

@@ -1,5 +1,6 @@
 //! Reads and fills of cached values, by each of the ways to cache.
 
+use std::cell::Cell;
 use std::rc::Rc;
 
 use cacheguard_harness::{Client, Server};
@@ -139,27 +140,52 @@ impl Traffic for Hits {
     }
 }
 
-/// Asks for ids that the filter is known to reject.
+/// Asks for ids that the filter is known to reject. The module checks a few of them all the same.
 pub struct Absent {
-    pub way: Way,
-    pub ids: Vec<u64>,
+    way: Way,
+    ids: Vec<u64>,
+    other_replies: Cell<u64>,
+}
+
+impl Absent {
+    pub fn new(way: Way, ids: Vec<u64>) -> Self {
+        Self {
+            way,
+            ids,
+            other_replies: Cell::new(0),
+        }
+    }
+
+    fn id(&self, operation: u64) -> Id {
+        Id::new(self.ids[operation as usize % self.ids.len()])
+    }
 }
 
 impl Traffic for Absent {
     fn request(&self, operation: u64, wire: &mut Wire) {
-        self.way.ask(
-            &Id::new(self.ids[operation as usize % self.ids.len()]),
-            wire,
-        );
+        self.way.ask(&self.id(operation), wire);
     }
 
-    fn reply(&self, _: u64, reply: &[u8], _: &mut Wire) -> Option<()> {
-        let expected: &[u8] = match self.way {
-            Way::Cacheguard => b"*3\r\n$6\r\nabsent\r\n$-1\r\n:0\r\n",
-            _ => b":0\r\n",
-        };
-        (reply == expected).then_some(())
+    fn reply(&self, operation: u64, reply: &[u8], next: &mut Wire) -> Option<()> {
+        if let Way::Lua { .. } = self.way {
+            return (reply == b":0\r\n").then_some(());
+        } else if reply == b"*3\r\n$6\r\nabsent\r\n$-1\r\n:0\r\n" {
+            return Some(());
+        } else if reply != b"*3\r\n$4\r\nnull\r\n$-1\r\n:0\r\n" {
+            let token = token_in(reply)?;
+            next.command(&["CACHE.SETNULL"], 2)
+                .key(&self.id(operation))
+                .arg(&[token]);
+        }
+        // With more than these, the row would time something else.
+        self.other_replies.update(|count| count + 1);
+        (self.other_replies.get() <= 100 + operation / 200).then_some(())
     }
+}
+
+fn token_in(lock: &[u8]) -> Option<&[u8]> {
+    lock.strip_prefix(b"*3\r\n$4\r\nlock\r\n$-1\r\n:")?
+        .strip_suffix(b"\r\n")
 }
 
 /// Misses one of the first `keys` keys, in order, then fills it with `bytes` or a null marker.
@@ -185,9 +211,7 @@ impl Traffic for MissThenFill {
                 .arg(&[LIFE_MS]);
             return (reply == b"$-1\r\n").then_some(());
         }
-        let token = reply
-            .strip_prefix(b"*3\r\n$4\r\nlock\r\n$-1\r\n:")?
-            .strip_suffix(b"\r\n")?;
+        let token = token_in(reply)?;
         match self.bytes {
             Some(bytes) => next
                 .command(&["CACHE.SET"], 3)
@@ -203,7 +227,7 @@ impl Traffic for MissThenFill {
 /// A server that holds the first `keys` keys.
 pub fn stocked(side: Side, way: Way, keys: u64, bytes: usize) -> Rc<Server> {
     let server = side.start();
-    if side == Side::Ours {
+    if matches!(side, Side::Ours | Side::Earlier) {
         server.client().run(GUARD).ok();
     }
     preload(&server, Store { way, bytes }, 0..keys);

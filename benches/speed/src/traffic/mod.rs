@@ -2,6 +2,7 @@
 
 pub mod cache;
 pub mod filter;
+pub mod groups;
 
 use std::ops::Range;
 
