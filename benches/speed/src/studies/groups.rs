@@ -12,7 +12,7 @@ use crate::data::Id;
 use crate::rig::{Effort, Side, timed};
 use crate::traffic::cache::{Way, stocked};
 use crate::traffic::groups::{
-    COMMON_TAG, INVALIDATIONS_A_SECOND, Invalidator, Put, REMEMBERED, invalidate_other_tags,
+    COMMON_TAG, Fills, INVALIDATIONS_A_SECOND, Invalidator, REMEMBERED, invalidate_other_tags,
     own_tag, stamped_and_stocked, unused,
 };
 use crate::traffic::preload;
@@ -43,7 +43,8 @@ pub fn stalls(effort: Effort) -> Table {
         ),
     ] {
         let [stall] = effort.slow_medians(|| {
-            preload(&server, Put::tagged(1), 0..MILLION);
+            server.client().run("FLUSHALL SYNC").ok();
+            preload(&server, Fills::tagged(1), 0..MILLION);
             let stall = stall_of(&server, &command);
             assert_eq!(count(&server, 0..1000, left), 1000);
             [stall]
@@ -111,7 +112,7 @@ pub fn flood(_: Effort) -> Table {
     admin
         .run(("CONFIG SET maxmemory-policy allkeys-lru maxmemory", LIMIT))
         .ok();
-    preload(&server, Put::tagged(0), 0..UNTAGGED);
+    preload(&server, Fills::tagged(0), 0..UNTAGGED);
     let used = |admin: &mut Client| admin.info("memory").int("used_memory");
     let before = used(&mut admin);
 
@@ -120,7 +121,7 @@ pub fn flood(_: Effort) -> Table {
     for _ in 0..STEPS {
         let entries = outdated.end..outdated.end + TAGGED_A_STEP;
         outdated.end = entries.end;
-        preload(&server, Put::tagged(2), entries.clone());
+        preload(&server, Fills::tagged(2), entries.clone());
         let calls = entries.map(|entry| ("CACHE.INVALIDATETAG", own_tag(entry, 1)));
         admin.pipeline(calls).iter().for_each(|reply| reply.ok());
         invalidate_other_tags(&server, MILLION);

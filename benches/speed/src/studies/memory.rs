@@ -7,7 +7,7 @@ use super::verdict;
 use crate::generator::Traffic;
 use crate::rig::{Effort, Side};
 use crate::traffic::cache::{MissThenFill, Store, Way, stocked};
-use crate::traffic::groups::Put;
+use crate::traffic::groups::Fills;
 use crate::traffic::preload;
 
 /// Three quarters of a power of two, so that the server's tables have finished growing.
@@ -71,7 +71,7 @@ pub fn of_groups(_: Effort) -> Table {
     let average = |side, tags| {
         mean_bytes(
             side,
-            Put {
+            Fills {
                 tags,
                 sizes: sizes.clone(),
             },

@@ -183,7 +183,7 @@ impl Traffic for Absent {
     }
 }
 
-fn token_in(lock: &[u8]) -> Option<&[u8]> {
+pub fn token_in(lock: &[u8]) -> Option<&[u8]> {
     lock.strip_prefix(b"*3\r\n$4\r\nlock\r\n$-1\r\n:")?
         .strip_suffix(b"\r\n")
 }

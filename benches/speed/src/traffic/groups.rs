@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 
 use cacheguard_harness::Server;
 
-use super::cache::{Way, stocked};
+use super::cache::{Way, stocked, token_in};
 use super::preload;
 use crate::data::{Id, VALUE_BYTES};
 use crate::generator::Traffic;
@@ -22,13 +22,13 @@ pub const INVALIDATIONS_A_SECOND: u64 = 10_000;
 /// The first tag of every tagged entry. Its others are its own.
 pub const COMMON_TAG: &str = "catalogue";
 
-/// Stores the key that has the operation's number. The values go through `sizes` in turn.
-pub struct Put {
+/// Misses and fills the key that has the operation's number. The values go through `sizes` in turn.
+pub struct Fills {
     pub tags: u64,
     pub sizes: RangeInclusive<usize>,
 }
 
-impl Put {
+impl Fills {
     pub fn tagged(tags: u64) -> Self {
         let sizes = VALUE_BYTES..=VALUE_BYTES;
         Self { tags, sizes }
@@ -39,24 +39,26 @@ pub fn own_tag(entry: u64, position: u64) -> String {
     format!("row:{entry}:{position}")
 }
 
-impl Traffic for Put {
+impl Traffic for Fills {
     fn request(&self, operation: u64, wire: &mut Wire) {
-        let id = Id::new(operation);
+        wire.command(&["CACHE.GETORLOCK"], 1)
+            .key(&Id::new(operation));
+    }
+
+    fn reply(&self, operation: u64, reply: &[u8], next: &mut Wire) -> Option<()> {
+        let (id, token) = (Id::new(operation), token_in(reply)?);
         let (least, most) = self.sizes.clone().into_inner();
         let bytes = least + operation as usize % (most - least + 1);
-        wire.command(&["CACHE.PUT"], 2 + 2 * self.tags);
-        wire.key(&id).arg(&id.value(bytes));
+        next.command(&["CACHE.SET"], 3 + 2 * self.tags);
+        next.key(&id).arg(&[token]).arg(&id.value(bytes));
         for position in 0..self.tags {
             let tag = match position {
                 0 => COMMON_TAG.into(),
                 _ => own_tag(operation, position),
             };
-            wire.arg(&[b"TAG"]).arg(&[tag.as_bytes()]);
+            next.arg(&[b"TAG"]).arg(&[tag.as_bytes()]);
         }
-    }
-
-    fn reply(&self, _: u64, reply: &[u8], _: &mut Wire) -> Option<()> {
-        (reply == b"+OK\r\n").then_some(())
+        Some(())
     }
 }
 
@@ -89,7 +91,7 @@ pub fn invalidate_other_tags(server: &Server, count: u64) {
 pub fn stamped_and_stocked(keys: u64, tags: u64) -> Rc<Server> {
     let server = stocked(Side::Ours, Way::Cacheguard, 0, 0);
     invalidate_other_tags(&server, REMEMBERED);
-    preload(&server, Put::tagged(tags), 0..keys);
+    preload(&server, Fills::tagged(tags), 0..keys);
     server
 }
 
