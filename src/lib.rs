@@ -42,5 +42,6 @@ fn load(ctx: Ctx<'_>, args: &[Str]) -> Result<(), String> {
         "the configuration",
     )?;
     node::declare_guards(args.guards);
+    node::cluster::start(ctx);
     Ok(())
 }

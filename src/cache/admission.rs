@@ -43,6 +43,9 @@ struct Occupants {
 #[derive(Default)]
 struct Usage {
     seats: u64,
+    /// In a cluster, the seats that this node may use.
+    share: Option<u64>,
+    shortages: u64,
     starts: Bucket,
     /// Until then, a caller without any value is expected back for a seat.
     seat_wanted_until: Millis,
@@ -60,6 +63,8 @@ pub struct Admission {
     batches: HashMap<Batch, usize, RandomState>,
     guards: PerGuard<GuardUsage>,
     all: Usage,
+    /// Each gets an equal share of every `RATE`.
+    primaries: u64,
 }
 
 /// `*` has no limits of its own beside those on all loads.
@@ -71,11 +76,6 @@ fn limits(scope: Scope, guards: &Guards) -> Option<&Settings> {
     }
 }
 
-fn rate(scope: Scope, guards: &Guards) -> Option<Rate> {
-    let per_second = limits(scope, guards)?.rate;
-    Rate::new(per_second, per_second / 10)
-}
-
 impl Admission {
     pub fn new(hasher: &RandomState) -> Self {
         Self {
@@ -83,6 +83,7 @@ impl Admission {
             batches: HashMap::with_hasher(hasher.clone()),
             guards: PerGuard::default(),
             all: Usage::default(),
+            primaries: 1,
         }
     }
 
@@ -93,16 +94,47 @@ impl Admission {
         }
     }
 
-    pub fn seats_taken(&self, scope: Scope) -> u64 {
+    fn seen_usage(&self, scope: Scope) -> &Usage {
         match scope {
-            Scope::Own(guard) => self.guards[guard].usage.seats,
-            Scope::All => self.all.seats,
+            Scope::Own(guard) => &self.guards[guard].usage,
+            Scope::All => &self.all,
         }
     }
 
+    fn rate(&self, scope: Scope, guards: &Guards) -> Option<Rate> {
+        let per_second = limits(scope, guards)?.rate;
+        Some(Rate::new(per_second, per_second / 10)?.shared_by(self.primaries))
+    }
+
+    pub fn seats_taken(&self, scope: Scope) -> u64 {
+        self.seen_usage(scope).seats
+    }
+
+    /// `None` without a limit.
+    pub fn seats_allowed(&self, scope: Scope, guards: &Guards) -> Option<u64> {
+        let most = limits(scope, guards)?.max_loads;
+        (most > 0).then(|| most.min(self.seen_usage(scope).share.unwrap_or(most)))
+    }
+
     pub fn has_free_seat(&self, scope: Scope, guards: &Guards) -> bool {
-        let most = limits(scope, guards).map_or(0, |settings| settings.max_loads);
-        most == 0 || self.seats_taken(scope) < most
+        self.seats_allowed(scope, guards)
+            .is_none_or(|most| self.seats_taken(scope) < most)
+    }
+
+    pub fn set_share(&mut self, scope: Scope, seats: u64) {
+        self.usage(scope).share = Some(seats);
+    }
+
+    pub fn share_rates(&mut self, primaries: u64) {
+        self.primaries = primaries;
+    }
+
+    pub fn note_shortage(&mut self, scope: Scope) {
+        self.usage(scope).shortages += 1;
+    }
+
+    pub fn shortages(&self, scope: Scope) -> u64 {
+        self.seen_usage(scope).shortages
     }
 
     /// How many of the seats one key's loads may take.
@@ -113,7 +145,8 @@ impl Admission {
     }
 
     pub fn rate_allows_at(&mut self, scope: Scope, guards: &Guards, now: Millis) -> Millis {
-        rate(scope, guards).map_or(now, |rate| self.usage(scope).starts.ready_at(rate, now))
+        self.rate(scope, guards)
+            .map_or(now, |rate| self.usage(scope).starts.ready_at(rate, now))
     }
 
     /// Whether the batch has a seat that another load can share.
@@ -142,10 +175,9 @@ impl Admission {
             return Seat(number);
         }
         for scope in [Scope::Own(guard), Scope::All] {
-            let usage = self.usage(scope);
-            usage.seats += 1;
-            if let Some(rate) = rate(scope, guards) {
-                usage.starts.take(rate, now);
+            self.usage(scope).seats += 1;
+            if let Some(rate) = self.rate(scope, guards) {
+                self.usage(scope).starts.take(rate, now);
             }
         }
         let number = self.seats.insert(Occupants {

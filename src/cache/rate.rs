@@ -19,6 +19,13 @@ impl Rate {
             burst: burst.max(1),
         })
     }
+
+    pub fn shared_by(self, nodes: u64) -> Self {
+        Self {
+            nanos_each: self.nanos_each * nodes,
+            burst: (self.burst / nodes).max(1),
+        }
+    }
 }
 
 /// Starts full.

@@ -13,7 +13,7 @@ const TOUCH_NOTES: usize = 4096;
 struct Watched {
     /// In which database and period a filter without a hash tag was last touched.
     touched: (Db, u64),
-    last_used: Option<(Db, FilterName)>,
+    last_used: Option<(Db, FilterName, Millis)>,
     /// The latest filter that was found not to be sealed, and until when it stands for the guard.
     troubled: Option<(Db, FilterName, Millis)>,
     quiet_until: Millis,
@@ -57,8 +57,14 @@ impl FilterWatch {
         std::mem::replace(&mut self.touched[hash as usize % TOUCH_NOTES], note) != note
     }
 
-    pub fn note_use(&mut self, guard: GuardId, db: Db, filter: &FilterName) {
-        self.guards[guard].last_used = Some((db, filter.clone()));
+    /// The database in which the guard has had traffic within the last second or so.
+    pub fn in_use(&self, guard: GuardId, now: Millis) -> Option<Db> {
+        let (db, _, at) = self.guards[guard].last_used.as_ref()?;
+        (now < at + (3 << TOUCH_PERIOD_BITS)).then_some(*db)
+    }
+
+    pub fn note_use(&mut self, guard: GuardId, db: Db, filter: &FilterName, now: Millis) {
+        self.guards[guard].last_used = Some((db, filter.clone(), now));
     }
 
     pub fn note_trouble(&mut self, guard: GuardId, db: Db, filter: &FilterName, now: Millis) {
@@ -77,9 +83,13 @@ impl FilterWatch {
 
     /// The filter whose state is reported for the guard, if traffic has shown one.
     pub fn to_report(&self, guard: GuardId, now: Millis) -> Option<(Db, FilterName)> {
-        match &self.guards[guard].troubled {
-            Some((db, filter, until)) if now < *until => Some((*db, filter.clone())),
-            _ => self.guards[guard].last_used.clone(),
-        }
+        let Watched {
+            troubled,
+            last_used,
+            ..
+        } = &self.guards[guard];
+        let troubled = troubled.as_ref().filter(|(_, _, until)| now < *until);
+        let (db, filter, _) = troubled.or(last_used.as_ref())?;
+        Some((*db, filter.clone()))
     }
 }

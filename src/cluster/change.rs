@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::{GuardOptions, Millis, NodeId, Records};
+use crate::cache;
 
 /// How long a command waits for the other primaries.
 pub const TIMEOUT: Millis = 2000;
@@ -15,6 +16,17 @@ pub enum Group {
     Tags(Vec<[u8; 6]>),
     Pattern(Vec<u8>),
     Tagged,
+}
+
+impl From<&cache::Group> for Group {
+    fn from(group: &cache::Group) -> Self {
+        match group {
+            cache::Group::Tags(tags) => Self::Tags(tags.clone()),
+            cache::Group::Tagged => Self::Tagged,
+            cache::Group::Pattern(pattern) => Self::Pattern(pattern.text().into()),
+            cache::Group::Everything => Self::Pattern(b"*".into()),
+        }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -49,6 +61,8 @@ pub enum Failure {
     Silent(NodeId),
     #[error("this node is no longer a primary")]
     Demoted,
+    #[error("the wait for the other primaries was cut short")]
+    Interrupted,
 }
 
 /// A change as it travels.

@@ -14,6 +14,7 @@ mod change;
 mod codec;
 mod compare;
 mod local;
+mod nodes;
 mod output;
 mod peer;
 mod pending;
@@ -23,10 +24,11 @@ mod spread;
 mod view;
 mod wire;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 pub use change::{Change, ChangeId, Failure, Group, Invalidation, TIMEOUT};
 pub use local::{Local, Usage};
+pub use nodes::parse_nodes;
 pub use output::Output;
 pub use records::{GuardOptions, Records};
 pub use seats::Limit;
@@ -45,6 +47,8 @@ pub struct Cluster {
     /// Tells this spell as a primary from earlier ones, whose messages may still be about.
     run: u64,
     peers: BTreeMap<NodeId, Peer>,
+    /// Nodes that say they are replicas. The server can take many seconds to hear of that.
+    demoted: BTreeSet<NodeId>,
     records: Records,
     progress: Progress,
     spreads: Spreads,
@@ -74,6 +78,7 @@ impl Cluster {
             view: None,
             run: 0,
             peers: BTreeMap::new(),
+            demoted: BTreeSet::new(),
             records: Records::default(),
             progress: Progress::default(),
             spreads: Spreads::new(rng.u64(..)),
@@ -96,16 +101,18 @@ impl Cluster {
         if !view.is_primary {
             return self.step_down();
         }
-        let known = |id| self.peers.contains_key(id);
-        let met_someone = view.peers().any(|peer| !known(&peer.id));
-        self.peers = (view.peers())
-            .map(|seen| {
-                (
-                    seen.id,
-                    Peer::updated(self.peers.remove(&seen.id), seen, now),
-                )
-            })
-            .collect();
+        self.demoted
+            .retain(|id| view.others.iter().any(|other| other.id == *id));
+        let counts = |seen: &&Primary| seen.has_slots || !self.demoted.contains(&seen.id);
+        let seen: Vec<_> = view.peers().filter(counts).collect();
+        let met_someone = seen.iter().any(|seen| !self.peers.contains_key(&seen.id));
+        let update = |seen: &Primary| {
+            (
+                seen.id,
+                Peer::updated(self.peers.remove(&seen.id), seen, now),
+            )
+        };
+        self.peers = seen.into_iter().map(update).collect();
         let returned = before.as_ref().is_some_and(View::is_cut_off) && !view.is_cut_off();
         if !was_primary {
             self.run = self.rng.u64(1..);
@@ -125,6 +132,7 @@ impl Cluster {
 
     fn step_down(&mut self) {
         self.peers.clear();
+        self.demoted.clear();
         self.fall_behind(false);
         self.give_up_changes();
     }
@@ -145,9 +153,15 @@ impl Cluster {
             self.ignored += 1;
             return;
         };
+        match message {
+            Message::NotAPeer { is_replica: true } => return self.note_demotion(from),
+            Message::NotAPeer { .. } => {}
+            _ => _ = self.demoted.remove(&from),
+        }
         let Some(peer) = self.peers.get_mut(&from) else {
-            if matches!(message, Message::Compare { .. }) {
-                self.send(from, &Message::NotYet);
+            if matches!(message, Message::Compare { .. } | Message::Seats(_)) {
+                let is_replica = self.view.is_some() && !self.is_primary();
+                self.send(from, &Message::NotAPeer { is_replica });
             }
             return;
         };
@@ -160,7 +174,15 @@ impl Cluster {
             Message::Change(id, update) if !self.paused => self.take_change(from, id, update),
             Message::Confirm(id, round) => self.spreads.confirmed(from, id, round),
             Message::Seats(report) => self.seats.receive(from, report),
-            Message::Records(_) | Message::Change(..) | Message::NotYet => {}
+            Message::Records(_) | Message::Change(..) | Message::NotAPeer { .. } => {}
+        }
+    }
+
+    fn note_demotion(&mut self, of: NodeId) {
+        self.demoted.insert(of);
+        let mut others = self.view.iter().flat_map(|view| &view.others);
+        if others.any(|other| other.id == of && !other.has_slots) {
+            self.peers.remove(&of);
         }
     }
 

@@ -24,7 +24,9 @@ pub enum Message {
     },
     Records(Answer),
     /// From a node that does not take the asker for a peer, so that it is not taken for silent.
-    NotYet,
+    NotAPeer {
+        is_replica: bool,
+    },
     Change(ChangeId, Update),
     Confirm(ChangeId, Round),
     Seats(Report),

@@ -51,8 +51,20 @@ pub enum Error {
     Internal,
     #[error("ERR a command takes at most {0} tags")]
     TooManyTags(usize),
-    #[error("ERR a group cannot be invalidated in a cluster")]
-    GroupInCluster,
+    #[error(
+        "ERR in a cluster this command waits for the other primaries, so it cannot run in MULTI or a script"
+    )]
+    CannotWait,
+    #[error(
+        "ERR guard {0} would never consult this key, which is in another cluster slot than its keys: with a FILTER that has no hash tag, run `cacheguard filter load {0}`, which builds a part in each slot"
+    )]
+    FilterInOtherSlot(Quoted),
+}
+
+impl From<node::cluster::CannotWait> for Error {
+    fn from(_: node::cluster::CannotWait) -> Self {
+        Self::CannotWait
+    }
 }
 
 impl From<Refusal> for Error {

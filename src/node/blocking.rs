@@ -31,7 +31,7 @@ impl Node {
                 client.unblock(Some(answer));
             }
         }
-        let patrol = (self.is_clustered && !self.blocked.is_empty()).then_some(self.next_patrol);
+        let patrol = (self.link.is_some() && !self.blocked.is_empty()).then_some(self.next_patrol);
         if let Some(due) = news.wake_at.into_iter().chain(patrol).min() {
             self.wake_by(due);
         }

@@ -17,7 +17,13 @@ pub(super) fn on_server_event(ctx: Ctx<'_>, event: ServerEvent) {
         }
         ServerEvent::Swapped(dbs) => with_engine(|engine| engine.swap_databases(dbs, now)),
         ServerEvent::RoleChanged { is_primary } => {
-            with_node(|node| node.is_replica = !is_primary);
+            with_node(|node| {
+                node.is_replica = !is_primary;
+                if let Some(link) = &mut node.link {
+                    link.next_poll = 0;
+                    node.wake_by(0);
+                }
+            });
             with_engine(|engine| match is_primary {
                 true => engine.take_charge(now),
                 false => engine.forget_keys(|_| true, now),
@@ -46,7 +52,12 @@ pub(super) fn read_config() {
             _ => Eviction::Never,
         },
     };
-    with_node(|node| node.took_writes_at = 0);
+    with_node(|node| {
+        node.took_writes_at = 0;
+        if let Some(link) = &mut node.link {
+            link.evicts_idle_filters = policy.starts_with("allkeys-l");
+        }
+    });
     with_engine(|engine| engine.set_memory(memory, server::live_time()));
 }
 

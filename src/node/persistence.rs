@@ -15,13 +15,23 @@ fn complain(result: Result<(), GuardError>) {
 }
 
 pub(super) fn state_to_save() -> Saved {
-    inspect(|engine| Saved {
-        guards: engine.guards().definitions().cloned().collect(),
-        groups: engine.invalidated_groups(),
+    with_node(|node| Saved {
+        guards: node.engine.guards().definitions().cloned().collect(),
+        groups: node.engine.invalidated_groups(),
+        records: (node
+            .link
+            .as_ref()
+            .map(|link| link.cluster.records().clone()))
+        .unwrap_or_default(),
     })
 }
 
 fn take_over(saved: Saved) {
+    with_node(|node| {
+        node.link
+            .as_mut()
+            .map(|link| link.cluster.replace_records(saved.records))
+    });
     complain(change_guards(|engine, now| {
         engine.replace_groups(&saved.groups);
         engine.replace_guards(saved.guards, now)

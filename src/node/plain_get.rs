@@ -13,6 +13,9 @@ use crate::redis::{CommandFilter, FilteredCommand, server};
 pub fn change_guards<T>(change: impl FnOnce(&mut Engine, Millis) -> T) -> T {
     let result = with_engine(|engine| change(engine, server::live_time()));
     with_node(|node| {
+        if let Some(link) = &mut node.link {
+            link.guards_changed = true;
+        }
         let wanted = node
             .engine
             .guards()

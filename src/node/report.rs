@@ -41,6 +41,9 @@ fn all_guards() -> Vec<GuardId> {
 fn report_with(guard: Option<GuardId>, filters: &[FilterState]) -> Report {
     let mut report = inspect(|engine| engine.report(guard, filters));
     report.extend(guard.is_none().then(|| ("panics", redis::panics())));
+    if guard.is_none() {
+        with_node(|node| report.extend(node.link.iter().flat_map(|link| link.report())));
+    }
     report
 }
 

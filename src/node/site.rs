@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use cacheguard_ids::cluster::hashed_part;
+use cacheguard_ids::cluster::slot_of;
 
 use super::blocking::{block, follow_up};
 use super::config;
@@ -95,7 +95,7 @@ impl<'a> KeySite<'a> {
 
     /// A filter in another slot need not live on this node, though some servers would find it.
     fn can_reach(&self, filter: &[u8]) -> bool {
-        !is_clustered() || hashed_part(filter) == hashed_part(self.key.name)
+        !is_clustered() || slot_of(filter) == slot_of(self.key.name)
     }
 }
 

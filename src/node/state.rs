@@ -4,6 +4,7 @@ use std::cell::{OnceCell, RefCell};
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
+use super::link::Link;
 use crate::cache::guard::GuardChange;
 use crate::cache::time::Millis;
 use crate::cache::{Answer, ClientId, Engine, FilterName, Key, Ticket, Tokens};
@@ -16,7 +17,8 @@ static NODE: MainThread<OnceCell<RefCell<Node>>> = MainThread::new(OnceCell::new
 pub struct Node {
     pub engine: Engine,
     pub is_replica: bool,
-    pub is_clustered: bool,
+    /// `None` outside a cluster.
+    pub link: Option<Box<Link>>,
     /// The server is reading a snapshot, the AOF or its primary's data.
     pub is_loading: bool,
 
@@ -44,10 +46,15 @@ pub struct Node {
 }
 
 pub(super) fn create(ctx: Ctx<'_>, on_timer: fn(Ctx<'_>)) {
+    let mut engine = Engine::new(server::random(), server::live_time());
+    let link = ctx.is_clustered().then(|| {
+        engine.join_cluster();
+        Box::new(Link::new(server::random()))
+    });
     let node = Node {
-        engine: Engine::new(server::random(), server::live_time()),
+        engine,
         is_replica: !ctx.is_primary(),
-        is_clustered: ctx.is_clustered(),
+        link,
         is_loading: false,
         blocked: BTreeMap::new(),
         timer: None,
@@ -87,7 +94,7 @@ pub fn is_replica() -> bool {
 
 #[inline]
 pub fn is_clustered() -> bool {
-    with_node(|node| node.is_clustered)
+    with_node(|node| node.link.is_some())
 }
 
 /// Whether a replayed command comes from another primary, which is handing a slot over.

@@ -1,9 +1,9 @@
 //! What happens when the timer fires.
 
 use super::blocking::follow_up;
-use super::persistence;
 use super::site::KeySite;
 use super::state::with_node;
+use super::{cluster, persistence};
 use crate::cache::calls;
 use crate::cache::time::Millis;
 use crate::redis::{Ctx, OwnedStr, server};
@@ -18,7 +18,7 @@ pub(super) fn tick(ctx: Ctx<'_>) {
     let keys = with_node(|node| {
         node.timer = None;
         let mut keys = node.engine.wake(may_write, now);
-        if node.is_clustered && node.next_patrol <= now {
+        if node.link.is_some() && node.next_patrol <= now {
             node.next_patrol = now + PATROL_PERIOD;
             keys.extend(
                 may_write
@@ -39,4 +39,5 @@ pub(super) fn tick(ctx: Ctx<'_>) {
     }
     follow_up();
     persistence::catch_up_aof_and_replicas(ctx);
+    cluster::on_tick(ctx);
 }

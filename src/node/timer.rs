@@ -1,5 +1,5 @@
 //! The module's one timer. It is set only while something is due, so an idle server runs none of
-//! our code.
+//! our code, unless it is in a cluster.
 
 use super::state::Node;
 use crate::cache::time::Millis;

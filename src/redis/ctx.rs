@@ -103,6 +103,16 @@ impl Ctx<'_> {
         )
     }
 
+    /// For a callback that is no command: whether the server has broken off other work for it.
+    pub fn is_interrupting(self) -> bool {
+        self.has_flag(
+            raw::REDISMODULE_CTX_FLAGS_LUA
+                | raw::REDISMODULE_CTX_FLAGS_MULTI
+                | raw::REDISMODULE_CTX_FLAGS_LOADING
+                | raw::REDISMODULE_CTX_FLAGS_ASYNC_LOADING,
+        )
+    }
+
     /// False inside `MULTI` or a script.
     pub fn can_block(self) -> bool {
         !self.has_flag(

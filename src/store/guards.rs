@@ -5,7 +5,7 @@
 
 use std::ffi::CStr;
 
-use crate::cache::guard::{Definition, GuardChange, OPTIONS};
+use crate::cache::guard::{Definition, GuardChange, OPTIONS, Pattern};
 use crate::redis::{Ctx, Io, OwnedStr, Str};
 
 pub(super) const FORMAT_VERSION: u64 = 1;
@@ -22,6 +22,10 @@ fn with_args(definition: &Definition, send: impl FnOnce(&[&Str])) {
 
 pub fn replicate(ctx: Ctx<'_>, definition: &Definition) {
     with_args(definition, |args| ctx.replicate(GUARD, args));
+}
+
+pub fn replicate_removal(ctx: Ctx<'_>, pattern: &Pattern) {
+    ctx.replicate(c"CACHE.UNGUARD", &[&OwnedStr::new(pattern.text())]);
 }
 
 pub(super) fn append_to_aof(ctx: Ctx<'_>, definition: &Definition) {

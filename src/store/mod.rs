@@ -10,6 +10,7 @@ mod filter_key;
 pub mod filter_type;
 pub mod groups;
 pub mod guards;
+pub mod records;
 pub mod room;
 mod saved;
 

@@ -48,7 +48,8 @@ impl Topology {
             let known = self.beliefs[to].contains_key(&index);
             if role.is_primary && (known || role.has_slots || hears()) {
                 self.beliefs[to].insert(index, role.has_slots);
-            } else if role.away_since.is_none() {
+            } else if role.away_since.is_none() && (0..8).all(|_| hears()) {
+                // Redis 7.0 does not announce that a primary has become a replica.
                 self.beliefs[to].remove(&index);
             } else if known {
                 self.beliefs[to].insert(index, false);

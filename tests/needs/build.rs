@@ -7,7 +7,7 @@ use cacheguard_harness::{Client, Server, redisbloom_path, server_path};
 
 type Probe = fn(&mut Client) -> bool;
 
-const FEATURES: [(&str, Probe); 6] = [
+const FEATURES: [(&str, Probe); 7] = [
     // Or Valkey. It brought ACL categories for modules, and snapshots that omit an idle module.
     ("redis_7_2", |client| {
         let version = client.info("server").text("redis_version");
@@ -22,6 +22,9 @@ const FEATURES: [(&str, Probe); 6] = [
     }),
     ("tls", |client| {
         !client.run("CONFIG GET tls-port").array().is_empty()
+    }),
+    ("earlier_release", |_| {
+        env::var_os("CACHEGUARD_EARLIER").is_some()
     }),
     // A build of RedisBloom loads only into servers of about its own age.
     ("redisbloom", |_| {
@@ -39,6 +42,7 @@ fn main() {
     env::set_current_dir("../..").expect("the repository's root");
     println!("cargo::rerun-if-env-changed=REDIS_SERVER");
     println!("cargo::rerun-if-env-changed=REDISBLOOM");
+    println!("cargo::rerun-if-env-changed=CACHEGUARD_EARLIER");
     let on_path = env::var_os("PATH").unwrap_or_default();
     let mut places = env::split_paths(&on_path).map(|folder| folder.join(server_path()));
     let binary = places.find(|path| path.is_file());

@@ -169,6 +169,9 @@ fn a_client_cannot_replay_the_internal_commands() {
     let mut fill = recorded["cache.apply"][..4].to_vec();
     fill[0] = b"CACHE.APPLYFILL".to_vec();
     recorded.insert("cache.applyfill".into(), fill);
+    // Only a cluster's AOFs hold this one.
+    let no_records = vec![b"CACHE.APPLYRECORDS".to_vec(), vec![0, 0]];
+    recorded.insert("cache.applyrecords".into(), no_records);
     let before = Contents::of(&server);
     let internal = internal(&mut client);
     assert!(internal.contains("cache.apply"));

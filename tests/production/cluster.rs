@@ -28,10 +28,10 @@ fn each_hash_tag_is_judged_by_its_own_filter_on_its_own_node() {
 /// Some servers let a module read a key of another slot, as long as the node happens to hold it.
 #[test]
 fn a_filter_in_another_slot_counts_as_missing_even_on_the_same_node() {
-    let cluster = Cluster::start_with(1, patient().module_args("guard k:* FILTER ids"));
+    let cluster = Cluster::start_with(1, patient().module_args("guard k:* FILTER {t}ids"));
     let mut client = cluster.nodes[0].client();
-    client.seal_with("ids", "1");
-    let before = client.run("DEBUG DIGEST-VALUE ids");
+    client.seal_with("{t}ids", "1");
+    let before = client.run("DEBUG DIGEST-VALUE {t}ids");
     let token = client.ask("k:2").lock();
     assert!(client.fill("k:2", token, "v"));
     client.all(&["CACHE.INVALIDATE k:3"]);
@@ -42,14 +42,14 @@ fn a_filter_in_another_slot_counts_as_missing_even_on_the_same_node() {
             .text("filter_state"),
         "missing"
     );
-    assert_eq!(client.run("DEBUG DIGEST-VALUE ids"), before);
+    assert_eq!(client.run("DEBUG DIGEST-VALUE {t}ids"), before);
     assert_eq!(client.stats().int("unfiltered"), 1);
 }
 
 #[test]
-fn keys_are_routed_and_guards_belong_to_each_primary() {
+fn commands_are_routed_by_their_keys() {
     let cluster = cluster(patient());
-    let (mut here, mut there) = (cluster.owner("a").client(), cluster.owner("b").client());
+    let mut here = cluster.owner("a").client();
     for command in [
         "CACHE.GETORLOCK b",
         "CACHE.INVALIDATE b",
@@ -59,11 +59,6 @@ fn keys_are_routed_and_guards_belong_to_each_primary() {
         assert_eq!(code(&here.run(command)), "MOVED");
     }
     assert_eq!(code(&here.run("CACHE.MGETORLOCK a d")), "CROSSSLOT");
-    here.all(&["CACHE.GUARD * MAXLOADS 1"]);
-    here.ask("{a}1").lock();
-    here.ask("{a}2").is(Limited);
-    there.ask("{b}1").lock();
-    there.ask("{b}2").lock();
 }
 
 #[test]
@@ -102,6 +97,7 @@ fn the_promises_hold_under_traffic_across_a_cluster_failover() {
     let traffic = Traffic::start(
         Plan {
             tags: 3,
+            groups: true,
             ..Plan::default()
         },
         &ports,

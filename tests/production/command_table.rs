@@ -19,7 +19,7 @@ pub const KEYLESS: [&str; 7] = [
     "cache.invalidatetag",
     "cache.invalidateall",
 ];
-const INTERNAL_KEYLESS: [&str; 1] = ["cache.applygroup"];
+const INTERNAL_KEYLESS: [&str; 2] = ["cache.applygroup", "cache.applyrecords"];
 
 fn with_filter_commands(cache: &str, filter: &str) -> Vec<String> {
     let both = |name| [format!("bf.{name}"), format!("cache.bf{name}")];

@@ -156,6 +156,7 @@ fn promises_hold_while_slots_move(plan: Plan, travel: impl Fn(&Move)) {
         Plan {
             tags: 3,
             ids: 600,
+            groups: true,
             ..plan
         },
         &ports,

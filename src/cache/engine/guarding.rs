@@ -122,6 +122,16 @@ impl Engine {
         }
     }
 
+    /// In a cluster, a guard that has this key as its `FILTER`, if none would ever consult it.
+    pub fn passes_over(&self, filter: &[u8]) -> Option<Pattern> {
+        self.slots.as_ref()?;
+        let guards = || self.guards.with_filter(filter);
+        let passes_over = guards()
+            .next()
+            .filter(|_| !guards().any(|guard| guard.can_reach(filter)));
+        passes_over.map(|guard| guard.definition.pattern.clone())
+    }
+
     /// The filter in this key was declared complete.
     pub fn filter_sealed(&mut self, filter: &[u8]) {
         for guard in self.guards.with_filter(filter) {

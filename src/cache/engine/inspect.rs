@@ -92,9 +92,11 @@ impl Engine {
         db: Db,
         now: Millis,
     ) -> Option<(Db, Question<'static>)> {
-        let name = self.guards[guard].settings.filter.as_ref()?;
-        let unused = || (!name.has_placeholder()).then(|| (db, name.text().clone()));
-        let (db, filter) = self.watch.to_report(guard, now).or_else(unused)?;
+        let unused = || Some((db, self.any_filter(&self.guards[guard])?));
+        let used = self.watch.to_report(guard, now);
+        let (db, filter) = used
+            .filter(|(_, filter)| self.owns(filter))
+            .or_else(unused)?;
         let question = Question {
             filter,
             id: &[],
@@ -135,6 +137,8 @@ impl Engine {
                 filters.len() as u64 - sealed - suspect - open,
             ),
         ]);
+        let seats = self.shared_seats(guard.unwrap_or(GuardId::FALLBACK));
+        report.extend(seats.map(|seats| ("seats", seats)));
         if guard.is_none() {
             report.extend([
                 ("guards", self.guards.iter().len() as u64),

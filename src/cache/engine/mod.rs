@@ -12,6 +12,7 @@ mod lease;
 mod lifecycle;
 mod obstacle;
 mod screen;
+mod sharing;
 mod store;
 mod upkeep;
 mod visit;
@@ -37,6 +38,7 @@ use super::memory::{Markers, Memory};
 use super::nulls::NullLists;
 use super::reply::Answer;
 use super::request::BatchId;
+use super::slots::Slots;
 use super::stamps::Stamps;
 use super::stats::Stats;
 use super::time::Millis;
@@ -62,6 +64,11 @@ pub struct Engine {
     nulls: NullLists,
     markers: Markers,
     stats: Stats,
+
+    /// `None` outside a cluster.
+    slots: Option<Slots>,
+    is_behind: bool,
+    next_slot_to_touch: u16,
 
     tokens: Tokens,
     rng: fastrand::Rng,
@@ -105,6 +112,9 @@ impl Engine {
             nulls: NullLists::default(),
             markers: Markers::default(),
             stats: Stats::default(),
+            slots: None,
+            is_behind: false,
+            next_slot_to_touch: 0,
             tokens: Tokens::new(rng.u64(..)),
             rng,
             hasher,

@@ -55,6 +55,7 @@ impl Engine {
         let scopes = [Scope::Own(target.guard), Scope::All];
         let is_full = |&scope: &Scope| !self.admission.has_free_seat(scope, &self.guards);
         if let Some(scope) = scopes.into_iter().find(is_full).filter(|_| !loader.nested) {
+            self.admission.note_shortage(scope);
             return Some(Obstacle::NoSeat(scope));
         }
         let [own, all] =

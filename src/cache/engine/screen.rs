@@ -85,8 +85,8 @@ impl Engine {
         if !self.watch.touch_is_due(guard.id, key.db, which, now) {
             return None;
         }
-        let filter = guard.filter_for(found)?;
-        self.watch.note_use(guard.id, key.db, &filter);
+        let filter = guard.filter_for(key.name, found)?;
+        self.watch.note_use(guard.id, key.db, &filter, now);
         Some(filter)
     }
 
@@ -140,6 +140,9 @@ impl Engine {
     }
 
     fn screen_miss<'k>(&mut self, key: Key<'k>, found: Match<'k, GuardId>) -> Step<'k> {
+        if self.is_behind {
+            return Step::Load(Want::under(found.guard));
+        }
         if !self.guards[found.guard].settings.id.allows(found.id) {
             return self.answer_now(found.guard, Status::Invalid);
         }
@@ -157,7 +160,7 @@ impl Engine {
     ) -> Option<Question<'k>> {
         let guard = &self.guards[found.guard];
         Some(Question {
-            filter: guard.filter_for(found)?,
+            filter: guard.filter_for(key.name, found)?,
             id: found.id,
             either_case: matches!(guard.settings.id, IdRule::Uuid | IdRule::Email),
             fed_since: self.feeds.fed_since(guard.id, key.db),

@@ -105,9 +105,12 @@ impl Engine {
         if fill.snapshot == 0 && settle == 0 {
             return Some(NEVER);
         }
-        let invalidated_at = self
-            .stamps
-            .last_invalidation(visit.key, visit.hash, fill.tags);
+        let invalidated_at = match self.owns(visit.key.name) {
+            true => self
+                .stamps
+                .last_invalidation(visit.key, visit.hash, fill.tags),
+            false => visit.now,
+        };
         let settled_at = invalidated_at + settle;
         if fill.snapshot > 0 && granted_at <= invalidated_at + fill.snapshot {
             None
@@ -212,8 +215,12 @@ impl Engine {
     ) -> Written<'a> {
         Written {
             edit: self.finish(visit, content),
-            teach: exists
-                .and_then(|found| Some((self.guards[found.guard].filter_for(found)?, found.id))),
+            teach: exists.and_then(|found| {
+                Some((
+                    self.guards[found.guard].filter_for(visit.key.name, found)?,
+                    found.id,
+                ))
+            }),
         }
     }
 }

@@ -27,8 +27,8 @@ impl Definition {
 #[derive(Clone, Debug)]
 pub struct GuardChange {
     pub pattern: Pattern,
-    reset: bool,
-    options: Options,
+    pub reset: bool,
+    pub options: Options,
 }
 
 impl GuardChange {

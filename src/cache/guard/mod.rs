@@ -2,6 +2,7 @@
 
 mod definition;
 mod error;
+mod filters;
 mod id;
 mod index;
 mod options;

@@ -60,6 +60,11 @@ impl Pattern {
         self.hash_tag
     }
 
+    /// The hash tag that all its keys have, if it spells one out before the id.
+    pub fn fixed_hash_tag(&self) -> Option<&[u8]> {
+        hash_tag(self.prefix()).map(|tag| &self.text[tag])
+    }
+
     pub fn is_fallback(&self) -> bool {
         self.text.len() == 1
     }

@@ -4,6 +4,8 @@ use std::collections::BTreeMap;
 use std::ops;
 use std::rc::Rc;
 
+use cacheguard_ids::cluster::hash_tag;
+
 use super::definition::{Definition, GuardChange};
 use super::error::{GuardError, MAX_GUARDS};
 use super::id::GuardId;
@@ -16,15 +18,8 @@ pub struct Guard {
     pub id: GuardId,
     pub definition: Definition,
     pub settings: Settings,
-}
-
-impl Guard {
-    /// The key of the filter that holds this match's id.
-    #[inline]
-    pub fn filter_for(&self, found: Match<'_, GuardId>) -> Option<Rc<[u8]>> {
-        let filter = self.settings.filter.as_ref();
-        filter.map(|filter| filter.for_hash_tag(found.hash_tag))
-    }
+    /// Whether its `FILTER` stands for one part in each cluster slot.
+    pub has_parts: bool,
 }
 
 pub struct Guards {
@@ -35,6 +30,7 @@ pub struct Guards {
     index: Index<GuardId>,
     /// Each `FILTER`, and how many guards have it.
     filters: BTreeMap<Rc<[u8]>, usize>,
+    is_clustered: bool,
 }
 
 impl Default for Guards {
@@ -46,10 +42,12 @@ impl Default for Guards {
                 id,
                 settings: options.resolve(None),
                 definition: Definition { pattern, options },
+                has_parts: false,
             },
             others: vec![None],
             index: Index::default(),
             filters: BTreeMap::new(),
+            is_clustered: false,
         }
     }
 }
@@ -79,9 +77,7 @@ impl Guards {
 
     /// The guards that have this key as their filter.
     pub fn with_filter(&self, key: &[u8]) -> impl Iterator<Item = &Guard> {
-        let names_it =
-            |guard: &&Guard| guard.settings.filter.as_ref().is_some_and(|f| f.names(key));
-        self.iter().filter(names_it)
+        self.iter().filter(move |guard| guard.has_filter(key))
     }
 
     /// Whether [`Self::with_filter`] has any, in less time.
@@ -90,7 +86,25 @@ impl Guards {
         !self.filters.is_empty()
             && (self.filters.contains_key(key)
                 || with_empty_hash_tag(key)
-                    .is_some_and(|(name, _)| self.filters.contains_key(&*name)))
+                    .is_some_and(|(name, _)| self.filters.contains_key(&*name))
+                || (self.is_clustered && self.is_part(key)))
+    }
+
+    fn is_part(&self, key: &[u8]) -> bool {
+        let guard = hash_tag(key).and_then(|tag| self.by_pattern.get(&key[tag.end + 1..]));
+        guard.is_some_and(|&guard| self[guard].has_filter(key))
+    }
+
+    /// For a cluster, before any guard is set.
+    pub fn split_filters(&mut self) {
+        self.is_clustered = true;
+    }
+
+    /// Whether [`Self::set`] would take a guard of this pattern.
+    pub fn check_room_for(&self, pattern: &Pattern) -> Result<(), GuardError> {
+        let fits =
+            self.by_pattern.len() <= MAX_GUARDS || self.by_pattern.contains_key(pattern.text());
+        fits.then_some(()).ok_or(GuardError::TooMany)
     }
 
     /// What a snapshot needs: every guard but an untouched `*`.
@@ -113,9 +127,15 @@ impl Guards {
             None => self.make_room_for(&definition.pattern)?,
         };
         let inherits = (id != GuardId::FALLBACK).then_some(&self.fallback.definition.options);
+        let settings = definition.options.resolve(inherits);
+        let lacks_hash_tag = settings
+            .filter
+            .as_ref()
+            .is_some_and(|it| !it.text().contains(&b'{'));
         let guard = Guard {
             id,
-            settings: definition.options.resolve(inherits),
+            has_parts: self.is_clustered && lacks_hash_tag,
+            settings,
             definition,
         };
         if let Some(filter) = &guard.settings.filter {
@@ -139,9 +159,7 @@ impl Guards {
     }
 
     fn make_room_for(&mut self, pattern: &Pattern) -> Result<GuardId, GuardError> {
-        if self.by_pattern.len() > MAX_GUARDS {
-            return Err(GuardError::TooMany);
-        }
+        self.check_room_for(pattern)?;
         let free = (1..self.others.len()).find(|&number| self.others[number].is_none());
         let id = GuardId(free.unwrap_or(self.others.len()) as u32);
         if free.is_none() {

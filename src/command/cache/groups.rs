@@ -4,10 +4,10 @@ use super::arguments::{self, TagList, optional_duration};
 use crate::cache::Group;
 use crate::cache::guard::Pattern;
 use crate::cache::time::{LONGEST, Millis};
+use crate::cluster::{Change, Invalidation};
 use crate::command::{Error, options};
-use crate::node;
-use crate::redis::{Caller, Ctx, OwnedStr, Str, server};
-use crate::store::groups;
+use crate::node::{self, Success, cluster};
+use crate::redis::{Caller, Ctx, OwnedStr, Str};
 use crate::syntax::Quoted;
 
 const TAGGED: &[u8] = b"TAGGED";
@@ -39,24 +39,30 @@ pub fn invalidate_all(ctx: Ctx<'_>, args: &[Str]) -> Result<(), Error> {
     let stale = optional_duration(&args[1..], &["STALE"])?;
     let (name, group) = match args[0].bytes() {
         word if word.eq_ignore_ascii_case(TAGGED) => (TAGGED, Group::Tagged),
-        // Without a guard it is more likely a typing mistake, which would leave old values in place.
-        pattern => (
-            pattern,
-            arguments::guard(&args[0]).and(Ok(Group::Pattern(Pattern::parse(pattern)?)))?,
-        ),
+        pattern => (pattern, Group::Pattern(Pattern::parse(pattern)?)),
     };
+    // Without a guard it is more likely a typing mistake, which would leave old values in place.
+    if group != Group::Tagged && !cluster::is_catching_up() {
+        arguments::guard(&args[0])?;
+    }
     require_access(&Caller::of(ctx), name)?;
     invalidate(ctx, &group, stale)
 }
 
 fn invalidate(ctx: Ctx<'_>, group: &Group, stale: Millis) -> Result<(), Error> {
-    if node::is_clustered() {
-        return Err(Error::GroupInCluster);
+    if cluster::acts_for_cluster(ctx) {
+        let invalidation = Invalidation {
+            db: ctx.db(),
+            group: group.into(),
+            stale,
+        };
+        return Ok(cluster::submit(
+            ctx,
+            Change::Invalidate(invalidation),
+            Success::Ok,
+        )?);
     }
-    let (db, now) = (ctx.db(), server::command_time());
-    let stale_until = if stale == 0 { 0 } else { now + stale };
-    node::with_engine(|engine| engine.invalidate_group(db, group, stale_until, now));
-    groups::replicate(ctx, group, stale_until);
+    node::invalidate_group(ctx, group, stale);
     ctx.reply_ok();
     Ok(())
 }

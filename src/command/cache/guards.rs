@@ -1,28 +1,35 @@
 //! Changing and listing guards.
 
 use crate::cache::guard::{Definition, GuardChange, Pattern};
+use crate::cluster::Change;
 use crate::command::Error;
-use crate::node;
+use crate::node::{self, Success, cluster};
 use crate::redis::{Caller, Ctx, OwnedStr, Str};
-use crate::store::guards;
 
 pub fn guard(ctx: Ctx<'_>, args: &[Str]) -> Result<(), Error> {
     let change = GuardChange::parse(args.iter().map(Str::bytes))?;
-    if let Some(definition) = node::change_guards(|engine, now| engine.change_guard(&change, now))?
-    {
-        guards::replicate(ctx, &definition);
+    if cluster::acts_for_cluster(ctx) {
+        node::inspect(|engine| engine.guards().check_room_for(&change.pattern))?;
+        let change = Change::Guard {
+            pattern: change.pattern.text().into(),
+            reset: change.reset,
+            options: change.options.named_values().collect(),
+        };
+        return Ok(cluster::submit(ctx, change, Success::Ok)?);
     }
+    node::change_guard(ctx, &change)?;
     ctx.reply_ok();
     Ok(())
 }
 
 pub fn unguard(ctx: Ctx<'_>, args: &[Str]) -> Result<(), Error> {
     let pattern = Pattern::parse(args[0].bytes())?;
-    let removed = node::change_guards(|engine, now| engine.remove_guard(&pattern, now))?;
-    if removed {
-        ctx.replicate_verbatim();
+    if cluster::acts_for_cluster(ctx) && !pattern.is_fallback() {
+        let exists = node::inspect(|engine| engine.guards().named(pattern.text()).is_ok());
+        let change = Change::Unguard(pattern.text().into());
+        return Ok(cluster::submit(ctx, change, Success::Count(exists.into()))?);
     }
-    ctx.reply_integer(removed.into());
+    ctx.reply_integer(node::remove_guard(ctx, &pattern)?.into());
     Ok(())
 }
 

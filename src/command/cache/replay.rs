@@ -5,6 +5,7 @@
 use crate::cache::entry::{ARRIVED, Entry, Kind};
 use crate::cache::time::{Millis, NEVER};
 use crate::cache::{Change, Edit, HeldEntry, Key};
+use crate::cluster::Records;
 use crate::command::Error;
 use crate::node;
 use crate::redis::{Ctx, Str, server};
@@ -101,6 +102,17 @@ pub fn apply_group(ctx: Ctx<'_>, args: &[Str]) -> Result<(), Error> {
         Some(stale_until) => engine.invalidate_group(db, &group, stale_until, now),
         None => engine.recall_group(db, &group),
     });
+    ctx.replicate_verbatim();
+    ctx.reply_ok();
+    Ok(())
+}
+
+pub fn apply_records(ctx: Ctx<'_>, args: &[Str]) -> Result<(), Error> {
+    require_replayed(ctx)?;
+    let records = Records::from_bytes(args[0].bytes());
+    let damaged =
+        || Value::new("the records", args[0].bytes()).must_be("as this build writes them");
+    node::cluster::keep_records(records.ok_or_else(damaged)?);
     ctx.replicate_verbatim();
     ctx.reply_ok();
     Ok(())

@@ -270,6 +270,16 @@ pub const COMMANDS: &[Command] = &[
         args: &[Text(c"kind"), Text(c"group"), Optional(&Integer(c"stale-until"))],
     },
     Command {
+        name: c"cache.applyrecords",
+        handler: handler(replay::apply_records),
+        arity: 2,
+        access: Access::Internal,
+        fast: false,
+        summary: c"Internal: the form in which a cluster's versions of its guards are replicated.",
+        complexity: c"O(G) for G guards",
+        args: &[Text(c"records")],
+    },
+    Command {
         name: c"cache.room",
         handler: handler(inspect::room),
         arity: 1,

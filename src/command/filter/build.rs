@@ -8,6 +8,7 @@ use crate::redis::{Ctx, Str, server};
 use crate::store::filter_config::{defaults, with_limits};
 use crate::store::filter_effects as effects;
 use crate::store::{FilterKey, NoFilter};
+use crate::syntax::Quoted;
 use crate::syntax::{SyntaxError, Value};
 
 pub(super) fn require_missing(key: &FilterKey<'_>) -> Result<(), Error> {
@@ -109,6 +110,9 @@ pub fn seal(ctx: Ctx<'_>, args: &[Str]) -> Result<(), Error> {
             "BUILD" => build = number,
             _ => expect = number,
         }
+    }
+    if let Some(pattern) = node::inspect(|engine| engine.passes_over(args[0].bytes())) {
+        return Err(Error::FilterInOtherSlot(Quoted::new(pattern.text())));
     }
     let mut key = FilterKey::write(ctx, &args[0]);
     let (filter, trust) = (key.filter_mut()?, node::trust(ctx, &args[0]));

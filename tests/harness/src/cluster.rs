@@ -1,6 +1,6 @@
 //! A cluster of primaries that share the slots evenly.
 
-use crate::{Options, Server, eventually};
+use crate::{Client, Options, Server, eventually};
 
 const SLOTS: usize = 16_384;
 
@@ -27,13 +27,27 @@ impl Cluster {
                 client.run(meet).ok();
             }
         }
-        for node in &nodes {
-            let mut client = node.client();
-            eventually("the cluster is up", || {
-                client.run("CLUSTER INFO").fields().text("cluster_state") == "ok"
-            });
-        }
-        Self { nodes }
+        let cluster = Self { nodes };
+        cluster.await_ready();
+        cluster
+    }
+
+    /// Waits until every node is a primary of a whole cluster, and its module is in step with the rest.
+    #[track_caller]
+    pub fn await_ready(&self) {
+        let mut clients: Vec<_> = self.nodes.iter().map(Server::client).collect();
+        let is_ready = |client: &mut Client| {
+            let stats = client.run("CACHE.STATS");
+            let stats = (!stats.is_error()).then(|| stats.fields());
+            let in_step = stats
+                .filter(|it| it.0.contains_key("cluster_behind"))
+                .is_none_or(|it| {
+                    it.int("cluster_behind") == 0
+                        && it.int("cluster_primaries") == self.nodes.len() as i64
+                });
+            in_step && client.run("CLUSTER INFO").fields().text("cluster_state") == "ok"
+        };
+        eventually("the cluster is up", || clients.iter_mut().all(is_ready));
     }
 
     /// The node that owns `key` now.

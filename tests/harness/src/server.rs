@@ -166,6 +166,21 @@ impl Server {
         assert!(status.success(), "the server ended with {status}");
     }
 
+    /// Stops the process, so that it answers nothing while its connections stay open.
+    pub fn freeze(&self) {
+        self.signal("-STOP");
+    }
+
+    pub fn thaw(&self) {
+        self.signal("-CONT");
+    }
+
+    fn signal(&self, signal: &str) {
+        let mut kill = Command::new("sh");
+        kill.args(["-c", r#"kill "$0" "$1""#, signal, &self.pid().to_string()]);
+        assert!(kill.status().expect("sh runs").success());
+    }
+
     /// `kill -9`.
     pub fn kill(&mut self) {
         self.process = None;

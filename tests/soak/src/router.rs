@@ -9,12 +9,13 @@ use redis::{Cmd, RedisResult};
 
 /// Far beyond any `WAIT` that the traffic asks for, and any pause of a failover.
 const HUNG: Duration = Duration::from_secs(15);
-const TRY_ANOTHER: [&str; 5] = [
+const TRY_ANOTHER: [&str; 6] = [
     "READONLY",
     "UNBLOCKED",
     "LOADING",
     "TRYAGAIN",
     "CLUSTERDOWN",
+    "UNCONFIRMED",
 ];
 
 struct Link {

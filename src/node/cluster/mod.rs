@@ -1,0 +1,8 @@
+//! Runs the [protocol](crate::cluster) between primaries on the server's bus.
+
+mod calls;
+mod drive;
+mod effects;
+
+pub use calls::{CannotWait, acts_for_cluster, is_catching_up, submit};
+pub use drive::{keep_records, on_tick, start};

@@ -1,0 +1,85 @@
+//! What a node keeps because it is in a cluster.
+
+use std::collections::BTreeMap;
+use std::time::Instant;
+
+use crate::cache::ClientId;
+use crate::cache::time::Millis;
+use crate::cluster::{ChangeId, Cluster, Failure};
+use crate::redis::{Blocked, NodeName};
+
+/// What a command replies once every primary has its change.
+#[derive(Clone, Copy)]
+pub enum Success {
+    Ok,
+    Count(i64),
+}
+
+pub type Outcome = (ClientId, Result<Success, Failure>);
+
+pub struct Link {
+    pub cluster: Cluster,
+    started: Instant,
+    /// The clients that wait for their changes.
+    pub calls: BTreeMap<ChangeId, (ClientId, Blocked<Outcome>, Success)>,
+
+    /// The nodes when `CLUSTER NODES` was last read, and when that was.
+    pub roster: Vec<(NodeName, i32)>,
+    pub read_at: Millis,
+    pub checked_at: Option<Millis>,
+    pub next_poll: Millis,
+
+    pub guards_changed: bool,
+    /// The primaries and the seats that the engine was last told.
+    pub share: (u64, Vec<u64>),
+    /// Whether the eviction policy can take keys without an expiry, by how idle they are.
+    pub evicts_idle_filters: bool,
+}
+
+impl Link {
+    pub fn new(seed: u64) -> Self {
+        Self {
+            cluster: Cluster::new(seed),
+            started: Instant::now(),
+            calls: BTreeMap::new(),
+            roster: Vec::new(),
+            read_at: 0,
+            checked_at: None,
+            next_poll: 0,
+            guards_changed: true,
+            share: (0, Vec::new()),
+            evicts_idle_filters: false,
+        }
+    }
+
+    /// The protocol's clock, which nobody can set back.
+    pub fn now(&self) -> Millis {
+        self.started.elapsed().as_millis() as Millis
+    }
+
+    /// Whether this is a primary that may lack the cluster's guards, or its share of the seats.
+    pub fn is_behind(&self) -> bool {
+        self.cluster.is_primary()
+            && !(self.cluster.is_caught_up() && self.cluster.has_divided_seats())
+    }
+
+    pub fn report(&self) -> [(&'static str, u64); 4] {
+        let cluster = &self.cluster;
+        [
+            (
+                "cluster_primaries",
+                if cluster.is_primary() {
+                    cluster.primaries()
+                } else {
+                    0
+                },
+            ),
+            ("cluster_behind", self.is_behind().into()),
+            (
+                "cluster_silent",
+                cluster.silent_peers(self.now()).count() as u64,
+            ),
+            ("cluster_ignored", cluster.ignored_messages()),
+        ]
+    }
+}
