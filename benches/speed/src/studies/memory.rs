@@ -13,7 +13,8 @@ use crate::traffic::preload;
 /// Three quarters of a power of two, so that the server's tables have finished growing.
 const KEYS: u64 = 49_152;
 const VALUE_SIZES: [usize; 8] = [1, 10, 40, 100, 250, 500, 1000, 4000];
-const ALLOWANCE: i64 = 48;
+/// With 8 for the stamp.
+const ALLOWANCE: i64 = 56;
 
 pub fn run(_: Effort) -> Table {
     let mut table = Table::new(&[
