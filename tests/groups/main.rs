@@ -4,6 +4,7 @@ mod access;
 mod arguments;
 mod batches;
 mod crowds;
+mod format_v2;
 mod invalidating;
 mod loading;
 mod moving;
