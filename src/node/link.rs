@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 use std::time::Instant;
 
-use crate::cache::ClientId;
 use crate::cache::time::Millis;
+use crate::cache::{ClientId, OwnedKey};
 use crate::cluster::{ChangeId, Cluster, Failure};
 use crate::redis::{Blocked, NodeName};
 
@@ -26,12 +26,15 @@ pub struct Link {
     /// The nodes when `CLUSTER NODES` was last read, and when that was.
     pub roster: Vec<(NodeName, i32)>,
     pub read_at: Millis,
+    /// When the nodes were last compared with those.
     pub checked_at: Option<Millis>,
     pub next_poll: Millis,
 
     pub guards_changed: bool,
     /// The primaries and the seats that the engine was last told.
     pub share: (u64, Vec<u64>),
+    /// Keys that were outdated when they arrived, and that the replicas are yet to drop.
+    pub to_withdraw: Vec<OwnedKey>,
     /// Whether the eviction policy can take keys without an expiry, by how idle they are.
     pub evicts_idle_filters: bool,
 }
@@ -48,6 +51,7 @@ impl Link {
             next_poll: 0,
             guards_changed: true,
             share: (0, Vec::new()),
+            to_withdraw: Vec::new(),
             evicts_idle_filters: false,
         }
     }

@@ -81,6 +81,11 @@ pub(super) fn with_node<T>(work: impl FnOnce(&mut Node) -> T) -> T {
     work(&mut NODE.get().expect("the node exists").borrow_mut())
 }
 
+/// `None` outside a cluster. `work` must not open a key, run a command or send an event.
+pub(super) fn with_link<T>(work: impl FnOnce(&mut Link, &mut Engine) -> T) -> Option<T> {
+    with_node(|node| Some(work(node.link.as_mut()?, &mut node.engine)))
+}
+
 /// `look` must not open a key, run a command or send an event.
 #[inline]
 pub fn inspect<T>(look: impl FnOnce(&Engine) -> T) -> T {

@@ -162,3 +162,26 @@ fn sealing_a_filter_that_its_guard_would_never_consult_names_the_remedy() {
     client.ask("{shop}:2").is(Absent);
     client.ask("u:{7}:2").is(Absent);
 }
+
+#[test]
+fn hits_keep_the_parts_of_other_slots_from_looking_idle() {
+    let cluster = Cluster::start_with(1, options().config("maxmemory-policy allkeys-lru"));
+    let (mut client, part) = (cluster.nodes[0].client(), part_of(2));
+    client.all(&[&format!("BF.ADD {part} 2"), "CACHE.PUT product:1 row"]);
+    let dump = client.run(("DUMP", &part));
+    client
+        .run((
+            "RESTORE",
+            &part,
+            0,
+            dump.bytes(),
+            "REPLACE",
+            "IDLETIME",
+            9000,
+        ))
+        .ok();
+    eventually("the part is touched", || {
+        client.ask("product:1").is(Hit);
+        client.run(("OBJECT IDLETIME", &part)).int() < 9000
+    });
+}

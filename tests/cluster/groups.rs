@@ -165,7 +165,11 @@ fn nothing_invalidated_survives_a_move(travel: impl Fn(&Move) + Sync) {
     assert!(!keys.is_empty());
     for mut reader in fleet.readers(1) {
         for key in &keys {
-            reader.run(("CACHE.GET", key)).triple().is(Miss);
+            // The replica is told a moment after the import, and may be last to hear of the move.
+            eventually("the entry is gone", || {
+                let reply = reader.run(("CACHE.GET", key));
+                !reply.is_error() && reply.triple().status == Miss
+            });
         }
         reader.run("CACHE.GET ballast:{b}0").triple().is(Hit);
     }

@@ -148,3 +148,18 @@ fn a_caller_may_leave_and_a_primary_may_be_paused_while_a_change_is_under_way() 
     });
     observer.await_blocked(0);
 }
+
+#[test]
+fn a_change_waits_for_the_end_of_a_long_script_on_another_primary() {
+    let fleet = Fleet::start(Server::with().config("appendonly yes\nbusy-reply-threshold 1"));
+    let (mut busy, mut other) = (fleet.client(1), fleet.client(1));
+    busy.send(("EVAL", "while true do end", 0));
+    eventually("the script runs", || other.run("PING").is_error());
+    assert_eq!(
+        code(&fleet.client(0).run("CACHE.GUARD p:* TTL 1m")),
+        "UNCONFIRMED"
+    );
+    other.all(&["SCRIPT KILL"]);
+    confirmed(&mut fleet.client(0), "CACHE.GUARD p:* TTL 1m").ok();
+    assert_eq!(ttls(&fleet, "p:*"), [Some("1m".into())]);
+}

@@ -68,6 +68,7 @@ fn store(ctx: Ctx<'_>, name: &Str, entry: Entry<'_>, expires_at: Millis) -> Resu
             },
             None,
         );
+        node::cluster::withdraw_from_replicas(ctx, name);
     } else if key.apply(entry, (stamp, false), expires_at) {
         ctx.replicate_verbatim();
     } else {

@@ -1,10 +1,10 @@
 //! Commands that reply once every primary has their change.
 
-use super::drive::{advance, look_at_nodes, with_link};
+use super::drive::{advance, look_at_nodes};
 use crate::cache::ClientId;
 use crate::cluster::{Change, Failure};
 use crate::node::link::{Outcome, Success};
-use crate::node::state::{is_clustered, is_replica};
+use crate::node::state::{is_clustered, is_replica, with_link};
 use crate::redis::{Blocked, Blocking, Ctx, server};
 
 /// The caller is in `MULTI` or a script.

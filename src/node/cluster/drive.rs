@@ -1,6 +1,6 @@
 //! Feeding the protocol what happens, and passing on what it puts out.
 
-use super::effects;
+use super::{effects, keys};
 use crate::cache::Engine;
 use crate::cache::time::Millis;
 use crate::cluster::{
@@ -8,19 +8,14 @@ use crate::cluster::{
 };
 use crate::node::blocking::follow_up;
 use crate::node::link::Link;
-use crate::node::state::with_node;
+use crate::node::state::{with_link, with_node};
 use crate::redis::{Ctx, NodeName, OwnedStr, server};
-use crate::store::{FilterKey, records};
+use crate::store::records;
 
 /// The server has no event for a change among its nodes, so they are looked at this often.
 const POLL_PERIOD: Millis = 100;
 /// Slots and late pings show only in `CLUSTER NODES`, which takes longer.
 const READ_PERIOD: Millis = 1000;
-
-/// `None` outside a cluster. `work` must not open a key, run a command or send an event.
-pub(super) fn with_link<T>(work: impl FnOnce(&mut Link, &mut Engine) -> T) -> Option<T> {
-    with_node(|node| Some(work(node.link.as_mut()?, &mut node.engine)))
-}
 
 impl Local for Engine {
     fn guards(&self) -> Vec<(Vec<u8>, GuardOptions)> {
@@ -81,9 +76,15 @@ pub fn on_tick(ctx: Ctx<'_>) {
     };
     if polls {
         look_at_nodes(ctx);
-        keep_parts_warm(ctx);
     }
-    advance(ctx, !may_replicate());
+    let paused = !may_replicate();
+    if !paused {
+        keys::send_withdrawals(ctx);
+    }
+    if polls && !paused {
+        keys::keep_parts_warm(ctx);
+    }
+    advance(ctx, paused);
 }
 
 fn may_replicate() -> bool {
@@ -118,18 +119,6 @@ pub(super) fn look_at_nodes(ctx: Ctx<'_>) {
             link.cluster.observe(view, link.read_at);
             engine.set_slots(slots, time_of_day);
         });
-    }
-}
-
-fn keep_parts_warm(ctx: Ctx<'_>) {
-    if may_replicate() {
-        let due = |link: &mut Link, engine: &mut Engine| {
-            link.evicts_idle_filters
-                .then(|| engine.parts_to_touch(server::live_time()))
-        };
-        for (db, part) in with_link(due).flatten().unwrap_or_default() {
-            ctx.in_db(db, || FilterKey::touch(ctx, &OwnedStr::new(&part)));
-        }
     }
 }
 
