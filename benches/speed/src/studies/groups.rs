@@ -13,7 +13,7 @@ use crate::rig::{Effort, Side, timed};
 use crate::traffic::cache::{Way, stocked};
 use crate::traffic::groups::{
     COMMON_TAG, Fills, INVALIDATIONS_A_SECOND, Invalidator, REMEMBERED, invalidate_other_tags,
-    own_tag, stamped_and_stocked, unused,
+    own_tag, stamped_and_stocked,
 };
 use crate::traffic::preload;
 
@@ -52,20 +52,22 @@ pub fn stalls(effort: Effort) -> Table {
         row(&format!("`{command}`, a million entries"), stall);
     }
     let [stall] = effort.slow_medians(|| [slowest_while_tags_pile_up()]);
-    row("2.5 million tags, 20 in each round trip", stall);
+    row("the slowest of 2.5 million `CACHE.INVALIDATETAG`", stall);
     table
 }
 
-/// The table of tags grows from nothing to its limit, and then forgets.
+/// The table of tags grows from nothing to its limit, and then forgets. This asks the slow log, since
+/// the longest of so many round trips would show the machine's own hiccups.
 fn slowest_while_tags_pile_up() -> Duration {
     let server = Side::Ours.start();
-    let mut client = server.client();
-    let round_trip = |_| {
-        let calls = unused(20).map(|tag| ("CACHE.INVALIDATETAG", tag));
-        timed(|| client.pipeline(calls).iter().for_each(|reply| reply.ok()))
-    };
-    let times = (0..REMEMBERED * 5 / 2 / 20).map(round_trip);
-    times.max().unwrap_or_default()
+    let mut admin = server.client();
+    admin
+        .run("CONFIG SET slowlog-log-slower-than 20 slowlog-max-len 100000")
+        .ok();
+    invalidate_other_tags(&server, REMEMBERED * 5 / 2);
+    let log = admin.run("SLOWLOG GET -1").array();
+    let micros = log.iter().map(|entry| entry.array()[2].parse());
+    Duration::from_micros(micros.max().unwrap_or_default())
 }
 
 /// Nobody reads the entries meanwhile, which might renew their claim.
