@@ -5,7 +5,8 @@
 //! the engine is in use, and what the key holds is read anew for each decision.
 
 use super::engine::{Engine, Facts, Step, Want, Written};
-use super::guard::Pattern;
+use super::entry::Stamp;
+use super::guard::{GuardId, Match, Pattern};
 use super::key::{Edit, Held, Key, ListEpoch};
 use super::memory::Room;
 use super::reply::{Outcome, Refusal, Status};
@@ -17,6 +18,8 @@ use super::token::{Ticket, Token};
 /// One key in a server, with the filters beside it and the caller who names it.
 pub trait Site<'k> {
     fn key(&self) -> Key<'k>;
+    fn with_engine<T>(&mut self, work: impl FnOnce(&mut Engine) -> T) -> T;
+    /// The same, with what the key holds.
     fn decide<T>(&mut self, decide: impl FnOnce(&mut Engine, Held<'_>) -> T) -> T;
 
     /// [`NEVER`] for a key without an expiry.
@@ -27,7 +30,8 @@ pub trait Site<'k> {
     fn ask_filter(&mut self, question: &Question<'_>) -> Verdict;
 
     fn edit(&mut self, edit: Edit<'_>);
-    /// Neither is a change that is replicated.
+    /// These two are local to the node, and are not replicated.
+    fn restamp(&mut self, stamp: Stamp);
     fn mark_null(&mut self, listed: ListEpoch, demote: bool);
     fn block(&mut self, ticket: Ticket);
     /// Adds the id if the filter exists. A filter that cannot take it stops being trusted.
@@ -43,48 +47,73 @@ pub fn read<'k>(
     request: &Request,
     now: Millis,
 ) -> Result<Outcome, Refusal> {
-    match screen(site, Some(request.force), now) {
-        Step::Answer(status) => Ok(Outcome::Reply(status.into())),
-        step => read_on(site, step, request, now),
+    let found = find_guard(site, now);
+    if !request.force && site.decide(|engine, held| engine.is_simple_hit(found.guard, held, now)) {
+        return Ok(Outcome::Reply(Status::Hit.into()));
     }
+    read_on(site, found, request, now)
 }
 
 /// `CACHE.GET`; `None` is a miss.
 pub fn peek<'k>(site: &mut impl Site<'k>, now: Millis) -> Result<Option<Status>, Refusal> {
-    match screen(site, None, now) {
+    let found = find_guard(site, now);
+    if site.decide(|engine, held| engine.is_simple_hit(found.guard, held, now)) {
+        return Ok(Some(Status::Hit));
+    }
+    match screen(site, found, None, now) {
         Step::Answer(status) => Ok(Some(status)),
         Step::WrongType => Err(Refusal::WrongType),
         _ => Ok(None),
     }
 }
 
+/// Comes first, since it needs nothing of the entry, which is still on its way from memory.
 #[inline(always)]
-fn screen<'k>(site: &mut impl Site<'k>, force: Option<bool>, now: Millis) -> Step<'k> {
+fn find_guard<'k>(site: &mut impl Site<'k>, now: Millis) -> Match<'k, GuardId> {
     let key = site.key();
-    let (step, idle_filter) = site.decide(|engine, held| engine.screen(key, held, force, now));
+    let (found, idle_filter) = site.with_engine(|engine| engine.find_guard(key, now));
     if let Some(filter) = idle_filter {
         site.touch_filter(&filter);
     }
-    if let Step::Null { listed, demote } = step {
-        site.mark_null(listed, demote);
-        return Step::Answer(Status::Null);
+    found
+}
+
+#[inline(always)]
+fn screen<'k>(
+    site: &mut impl Site<'k>,
+    found: Match<'k, GuardId>,
+    force: Option<bool>,
+    now: Millis,
+) -> Step<'k> {
+    let key = site.key();
+    match site.decide(|engine, held| engine.screen((key, found), held, force, now)) {
+        Step::Confirmed(stamp) => {
+            site.restamp(stamp);
+            Step::Answer(Status::Hit)
+        }
+        Step::Null { listed, demote } => {
+            site.mark_null(listed, demote);
+            Step::Answer(Status::Null)
+        }
+        step => step,
     }
-    step
 }
 
 #[inline(never)]
 fn read_on<'k>(
     site: &mut impl Site<'k>,
-    step: Step<'k>,
+    found: Match<'k, GuardId>,
     request: &Request,
     now: Millis,
 ) -> Result<Outcome, Refusal> {
-    let want = match step {
+    let want = match screen(site, found, Some(request.force), now) {
+        Step::Answer(status) => return Ok(Outcome::Reply(status.into())),
         Step::Load(want) => Some(want),
-        Step::AskFilter(guard, question) => {
+        Step::AskFilter(hash, question) => {
             let (key, verdict) = (site.key(), site.ask_filter(&question));
-            let word = (guard, &question.filter, verdict);
-            let (want, warning) = site.decide(|engine, _| engine.weigh(key, word, request, now));
+            let word = (&question.filter, verdict);
+            let (want, warning) = site
+                .with_engine(|engine| engine.weigh(key, (found.guard, hash), word, request, now));
             if let Some(pattern) = warning {
                 site.warn_of_filter(&pattern, &question.filter, verdict.state);
             }

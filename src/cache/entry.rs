@@ -190,7 +190,9 @@ impl<'a> Entry<'a> {
         let instants = [life.refresh_at, life.fresh_until, life.stale_until].map(narrow);
         header[2..].copy_from_slice(instants.as_flattened());
         let mut head = SmallVec::from_slice(&header);
-        head.extend_from_slice(self.tags.as_flattened());
+        if !self.tags.is_empty() {
+            head.extend_from_slice(self.tags.as_flattened());
+        }
         head
     }
 

@@ -1,6 +1,7 @@
 //! Adding items to a filter and looking them up.
 
 use super::batch::{Answers, BATCH, Set, in_batches};
+use super::blocked::{self, Target};
 use super::{Error, Filter, Limits};
 
 /// What a run of adds did.
@@ -17,7 +18,28 @@ pub struct Added {
     pub error: Option<Error>,
 }
 
+/// Where a filter's newest layer was. An outdated one only wastes time.
+#[derive(Clone, Copy)]
+pub struct Hint {
+    seed: u64,
+    newest: Target,
+}
+
+impl Hint {
+    /// Starts to fetch the item's block, before its filter is at hand.
+    #[inline]
+    pub fn prefetch(self, item: &[u8]) {
+        self.newest.prefetch(blocked::hash(item, self.seed));
+    }
+}
+
 impl Filter {
+    #[inline]
+    pub fn hint(&self) -> Option<Hint> {
+        let (seed, newest) = (self.current.seed, self.current.layers.last()?.target()?);
+        Some(Hint { seed, newest })
+    }
+
     #[inline(always)]
     pub fn contains(&self, item: &[u8]) -> bool {
         self.current.contains(item)

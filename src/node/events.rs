@@ -3,6 +3,7 @@
 use super::blocking::with_engine;
 use super::persistence;
 use super::state::with_node;
+use crate::cache::entry::ARRIVED;
 use crate::cache::time::NEVER;
 use crate::cache::{Eviction, Held, Key, Memory};
 use crate::redis::{Ctx, ServerEvent, Str, server};
@@ -72,7 +73,7 @@ pub(super) fn on_key_event(ctx: Ctx<'_>, event: &[u8], name: &Str) {
     }
     // In an AOF, a dump is read while the server is loading, as if it were part of a snapshot.
     if event == b"restore" {
-        entry.mark_arrived();
+        entry.set_stamp(ARRIVED);
     }
     // Without an expiry, the entry would stay for ever after its life.
     if entry.expires_at() == NEVER {

@@ -9,7 +9,7 @@ use super::config;
 use super::reply::reply_triple;
 use super::state::{is_clustered, with_node};
 use crate::cache::calls::Site;
-use crate::cache::entry::Kind;
+use crate::cache::entry::Stamp;
 use crate::cache::guard::Pattern;
 use crate::cache::time::Millis;
 use crate::cache::{
@@ -119,6 +119,14 @@ impl<'a> Site<'a> for KeySite<'a> {
     }
 
     #[inline(always)]
+    fn with_engine<T>(&mut self, work: impl FnOnce(&mut Engine) -> T) -> T {
+        with_node(
+            #[inline(always)]
+            |node| work(&mut node.engine),
+        )
+    }
+
+    #[inline(always)]
     fn decide<T>(&mut self, decide: impl FnOnce(&mut Engine, Held<'_>) -> T) -> T {
         let held = self.entry.held();
         with_node(
@@ -158,8 +166,12 @@ impl<'a> Site<'a> for KeySite<'a> {
         if !self.can_reach(&question.filter) {
             return FilterState::OtherSlot.into();
         }
+        with_node(|node| node.filter_hint).inspect(|hint| hint.prefetch(question.id));
         match FilterKey::consult(self.ctx, &name_for_server(&question.filter)).filter() {
-            Ok(filter) => question.put_to(filter),
+            Ok(filter) => {
+                with_node(|node| node.filter_hint = filter.hint());
+                question.put_to(filter)
+            }
             Err(NoFilter::Missing) => FilterState::Missing.into(),
             Err(NoFilter::WrongType) => FilterState::WrongType.into(),
             Err(NoFilter::RedisBloom) => FilterState::RedisBloom.into(),
@@ -171,13 +183,15 @@ impl<'a> Site<'a> for KeySite<'a> {
         self.entry.edit(edit, self.value);
     }
 
-    fn mark_null(&mut self, listed: ListEpoch, demote: bool) {
-        if matches!(self.entry.held(), Held::Entry(entry) if entry.header.kind == Kind::Null) {
-            self.entry.mark_listed(listed);
-            if demote {
-                self.entry.demote_marker();
-            }
+    fn restamp(&mut self, stamp: Stamp) {
+        // While a child saves the data, each page that changes is copied.
+        if !self.ctx.has_child() {
+            self.entry.set_stamp(stamp);
         }
+    }
+
+    fn mark_null(&mut self, listed: ListEpoch, demote: bool) {
+        self.entry.mark_null(listed, demote);
     }
 
     fn block(&mut self, ticket: Ticket) {

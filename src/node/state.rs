@@ -8,7 +8,7 @@ use super::link::Link;
 use crate::cache::guard::GuardChange;
 use crate::cache::time::Millis;
 use crate::cache::{Answer, ClientId, Engine, FilterName, Key, Ticket, Tokens};
-use crate::filter::Trust;
+use crate::filter::{Hint, Trust};
 use crate::redis::{Blocked, CommandFilter, Ctx, MainThread, OwnedStr, Str, Timer, server};
 use crate::store::Saved;
 
@@ -35,6 +35,8 @@ pub struct Node {
     pub refusal: String,
     /// The last filter's name as the server's string, which the next miss is likely to need too.
     pub filter_name: Option<(FilterName, Rc<OwnedStr>)>,
+    /// Of the filter that a guard last asked. Waiting for its block takes a seventh of an `absent`.
+    pub filter_hint: Option<Hint>,
     pub build_ids: Tokens,
 
     /// What a snapshot that is being read holds. It takes over only if the whole load succeeds.
@@ -64,6 +66,7 @@ pub(super) fn create(ctx: Ctx<'_>, on_timer: fn(Ctx<'_>)) {
         took_writes_at: 0,
         refusal: String::new(),
         filter_name: None,
+        filter_hint: None,
         build_ids: Tokens::new(server::random()),
         incoming: None,
         declared: Vec::new(),

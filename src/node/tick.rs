@@ -20,11 +20,9 @@ pub(super) fn tick(ctx: Ctx<'_>) {
         let mut keys = node.engine.wake(may_write, now);
         if node.link.is_some() && node.next_patrol <= now {
             node.next_patrol = now + PATROL_PERIOD;
-            keys.extend(
-                may_write
-                    .then(|| node.engine.awaited_keys())
-                    .unwrap_or_default(),
-            );
+            if may_write {
+                keys.extend(node.engine.awaited_keys());
+            }
         }
         // A replica's keys are its primary's business.
         if node.is_replica { Vec::new() } else { keys }

@@ -85,6 +85,10 @@ impl Ctx<'_> {
         self.has_flag(raw::REDISMODULE_CTX_FLAGS_CLUSTER)
     }
 
+    pub fn has_child(self) -> bool {
+        self.has_flag(raw::REDISMODULE_CTX_FLAGS_ACTIVE_CHILD)
+    }
+
     pub fn has_aof(self) -> bool {
         self.has_flag(raw::REDISMODULE_CTX_FLAGS_AOF)
     }

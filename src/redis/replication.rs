@@ -1,6 +1,6 @@
 //! Sending commands to replicas and the AOF.
 
-use std::ffi::{CStr, c_int, c_longlong};
+use std::ffi::{CStr, c_int};
 
 use smallvec::SmallVec;
 
@@ -42,39 +42,45 @@ impl Ctx<'_> {
         command: &CStr,
         (key, bytes, payload, number): (&Str, &[u8], Payload<'_>, u64),
     ) {
+        let mut digits = itoa::Buffer::new();
         let (ctx, name, key, number) = (
             self.raw(),
             command.as_ptr(),
             key.raw(),
-            number as c_longlong,
+            digits.format(number),
         );
-        let (start, length) = (bytes.as_ptr(), bytes.len());
-        // SAFETY: "s" takes a string, "b" an address and a length, and "l" a number.
+        let (bytes, number) = (
+            (bytes.as_ptr(), bytes.len()),
+            (number.as_ptr(), number.len()),
+        );
+        // SAFETY: "s" takes a string, and "b" an address and a length.
         check(command, unsafe {
             match payload {
                 Payload::Shared(string) => {
                     api!(RedisModule_Replicate(
                         ctx,
                         name,
-                        c"sbsl".as_ptr(),
+                        c"sbsb".as_ptr(),
                         key,
-                        start,
-                        length,
+                        bytes.0,
+                        bytes.1,
                         string.raw(),
-                        number
+                        number.0,
+                        number.1
                     ))
                 }
                 Payload::Copied(copied) => {
                     api!(RedisModule_Replicate(
                         ctx,
                         name,
-                        c"sbbl".as_ptr(),
+                        c"sbbb".as_ptr(),
                         key,
-                        start,
-                        length,
+                        bytes.0,
+                        bytes.1,
                         copied.as_ptr(),
                         copied.len(),
-                        number
+                        number.0,
+                        number.1
                     ))
                 }
             }

@@ -1,11 +1,11 @@
 //! The server's strings, read as bytes.
 
-use std::ffi::CString;
+use std::ffi::{CString, c_int};
 use std::fmt::Display;
 use std::ops::Deref;
 use std::ptr::{self, NonNull};
 
-use redis_module::raw::RedisModuleString;
+use redis_module::raw::{REDISMODULE_OK, RedisModuleString};
 
 /// Only ever seen by reference, so a command's `argv` is a `&[Str]` as it stands.
 #[repr(transparent)]
@@ -38,6 +38,15 @@ impl Str {
     pub fn bytes(&self) -> &[u8] {
         // SAFETY: a `Str` is borrowed from whoever keeps the string alive.
         unsafe { Self::bytes_of(self.raw()) }
+    }
+
+    /// As the server reads an integer argument.
+    #[inline]
+    pub fn integer(&self) -> Option<i64> {
+        let mut number = 0;
+        // SAFETY: a live string.
+        let status = unsafe { api!(RedisModule_StringToLongLong(self.raw(), &mut number)) };
+        (status == REDISMODULE_OK as c_int).then_some(number)
     }
 
     #[inline]

@@ -17,6 +17,7 @@ use std::ptr::NonNull;
 
 use crate::cache::entry::{Entry, Header, Kind, Life, Stamp, Tag, Tags, narrow};
 use crate::cache::{HeldEntry, ListEpoch};
+use crate::filter::prefetch;
 use crate::redis::{Defrag, Pointer, alloc};
 
 const TRACKED: u8 = 1;
@@ -102,13 +103,21 @@ impl EntryBlock {
         }
         head[0] |= APART;
         let apart = allocate([value])?;
-        let address = apart.expose_provenance().get().to_ne_bytes();
+        let address = apart.as_ptr().expose_provenance().to_ne_bytes();
         let block = allocate([&head[..used], tags, &address]);
         if block.is_none() {
             // SAFETY: allocated just now, and used by nothing.
             unsafe { alloc::free(apart) }
         }
         block.map(Self)
+    }
+
+    /// Starts to fetch the head and the first bytes of the value.
+    #[inline]
+    pub fn prefetch(&self) {
+        for line in [0, 64, 128] {
+            prefetch(self.0.as_ptr().wrapping_add(line));
+        }
     }
 
     /// The number in the `width` bytes before `end`, which is within the head and at least 8.
@@ -169,7 +178,7 @@ impl EntryBlock {
         unsafe { std::slice::from_raw_parts(start.as_ptr(), length as usize) }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn held(&self) -> HeldEntry<'_> {
         let [early, stale, _] = self.widths();
         let refresh_at = self.field(REFRESH_END, 6);
@@ -180,7 +189,7 @@ impl EntryBlock {
             stale_until: fresh_until + self.field(STAMP_END + early + stale, stale),
         };
         HeldEntry {
-            header: match Kind::from_code(self.marks() >> KIND_SHIFT & 3) {
+            header: match self.kind() {
                 Kind::Empty => Header::empty(),
                 kind => Header { kind, life },
             },
@@ -189,6 +198,11 @@ impl EntryBlock {
             tracked: self.marks() & TRACKED != 0,
             listed: self.marks() >> LISTED_SHIFT,
         }
+    }
+
+    #[inline]
+    pub fn kind(&self) -> Kind {
+        Kind::from_code(self.marks() >> KIND_SHIFT & 3)
     }
 
     pub fn entry(&self) -> Entry<'_> {

@@ -4,7 +4,7 @@ use std::ffi::CStr;
 
 use super::entry_block::EntryBlock;
 use super::entry_type::{APPLY, ENTRY};
-use crate::cache::entry::{ARRIVED, Entry, Header, Kind, Life, Stamp};
+use crate::cache::entry::{Entry, Header, Kind, Life, Stamp};
 use crate::cache::time::{HOUR, Millis, NEVER};
 use crate::cache::{Change, Edit, Held, ListEpoch};
 use crate::redis::{Ctx, KeyKind, OpenKey, OwnedStr, Payload, Sighting, Str, Writing};
@@ -60,6 +60,7 @@ fn expiry(instant: Millis) -> Option<Millis> {
 impl<'a> EntryKey<'a> {
     #[inline(always)]
     fn new<Mode>(ctx: Ctx<'a>, name: &'a Str, key: &OpenKey<'a, Mode, EntryBlock>) -> Self {
+        key.value().inspect(|block| block.prefetch());
         Self {
             ctx,
             name,
@@ -138,38 +139,45 @@ impl<'a> EntryKey<'a> {
     pub fn with_value<T>(&mut self, read: impl FnOnce(&[u8]) -> T) -> Option<T> {
         let (ctx, name) = (self.ctx, self.name);
         match self.block() {
-            Ok(block) => (block.held().header.kind == Kind::Value).then(|| read(block.value())),
+            Ok(block) => (block.kind() == Kind::Value).then(|| read(block.value())),
             Err(Instead::LongString) => OpenKey::consult(ctx, name, &ENTRY).long_string().map(read),
             Err(Instead::Other(KeyKind::String)) => ctx.call_on_key(c"get", name, read),
             Err(Instead::Other(_)) => None,
         }
     }
 
+    /// [`NEVER`] for a key without an expiry, or with nothing in it.
+    #[inline]
     pub fn expires_at(&mut self) -> Millis {
-        let is_missing = self.held() == Held::Missing;
+        // An empty entry has no life that an `EXPIRE` could have cut short.
+        let has_no_life = match self.block() {
+            Ok(block) => block.kind() == Kind::Empty,
+            Err(instead) => instead == Instead::Other(KeyKind::Missing),
+        };
         let instant = match &self.open_for_writing {
+            _ if has_no_life => None,
             Some(key) => key.expires_at(),
-            None if is_missing => None,
             None => OpenKey::observe(self.ctx, self.name, &ENTRY).expires_at(),
         };
         instant.map_or(NEVER, |instant| instant.min(NEVER))
     }
 
-    pub fn mark_listed(&mut self, epoch: ListEpoch) {
-        if let Ok(block) = self.block() {
-            block.mark_listed(epoch);
+    /// Reading a null marker makes it look wanted, so it may have to be `demote`d again.
+    pub fn mark_null(&mut self, listed: ListEpoch, demote: bool) {
+        if let Ok(block) = self.block()
+            && block.kind() == Kind::Null
+        {
+            block.mark_listed(listed);
+            if demote {
+                rank_for_eviction(&OpenKey::observe(self.ctx, self.name, &ENTRY), Kind::Null);
+            }
         }
     }
 
-    pub fn mark_arrived(&mut self) {
+    pub fn set_stamp(&mut self, stamp: Stamp) {
         if let Ok(block) = self.block() {
-            block.set_stamp(ARRIVED);
+            block.set_stamp(stamp);
         }
-    }
-
-    /// Reading a null marker has made it look wanted.
-    pub fn demote_marker(&mut self) {
-        rank_for_eviction(&OpenKey::observe(self.ctx, self.name, &ENTRY), Kind::Null);
     }
 
     /// `given` is the command's own string for the value, if it has one.
@@ -245,9 +253,7 @@ impl<'a> EntryKey<'a> {
         };
         block.mark_tracked(tracked);
         let (mut key, kind) = (self.writable(), entry.header.kind);
-        let replaced = key
-            .replace_value(&ENTRY, block)
-            .map(|old| old.held().header.kind);
+        let replaced = key.replace_value(&ENTRY, block).map(|old| old.kind());
         key.set_expiry(expiry(expires_at));
         // A value that is reloaded keeps the standing that its reads have earned.
         if kind != Kind::Value || replaced.is_some_and(|old| old != Kind::Value) {

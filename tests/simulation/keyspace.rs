@@ -112,6 +112,10 @@ impl<'a> Site<'a> for KeySite<'a> {
         key(self.name)
     }
 
+    fn with_engine<T>(&mut self, work: impl FnOnce(&mut Engine) -> T) -> T {
+        work(self.engine)
+    }
+
     fn decide<T>(&mut self, decide: impl FnOnce(&mut Engine, Held<'_>) -> T) -> T {
         let held = self.space.keys.get(self.name).map(Stored::held);
         decide(self.engine, held.unwrap_or(Held::Missing))
@@ -176,6 +180,10 @@ impl<'a> Site<'a> for KeySite<'a> {
             }
         }
         self.stored().tracked = tracked;
+    }
+
+    fn restamp(&mut self, stamp: Stamp) {
+        self.stored().stamp = stamp;
     }
 
     fn mark_null(&mut self, listed: ListEpoch, _: bool) {

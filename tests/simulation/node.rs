@@ -72,7 +72,7 @@ impl Node {
     fn on_key<T>(&mut self, name: &str, call: impl FnOnce(&mut KeySite<'_>, Millis) -> T) -> T {
         let content = |space: &Keyspace| {
             let stored = space.keys.get(name);
-            stored.map(|stored| (stored.header, stored.stamp, stored.value.clone()))
+            stored.map(|stored| (stored.header, stored.value.clone(), stored.expires_at))
         };
         let before = content(&self.space);
         let (engine, space) = (&mut self.engine, &mut self.space);

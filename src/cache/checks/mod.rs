@@ -82,6 +82,12 @@ impl GuardChecks {
 }
 
 impl Checks {
+    /// Starts to fetch what [`Self::consider`] needs, so that it arrives while the filter is asked.
+    #[inline]
+    pub fn prefetch(&self, key_hash: u64) {
+        self.rejected.prefetch(key_hash);
+    }
+
     /// For an id that the guard's filter has rejected. `least_rate` is 0 unless that is suspect.
     #[inline]
     pub fn consider(

@@ -5,6 +5,7 @@
 
 use crate::cache::memory::Memory;
 use crate::cache::time::Millis;
+use crate::filter::prefetch;
 
 const WAYS: usize = 5;
 /// One more request keeps an id as well as being this much more recent.
@@ -62,9 +63,19 @@ impl Line {
 
 impl RejectedIds {
     #[inline]
+    fn position(&self, hash: u64) -> usize {
+        ((u64::from(hash as u32) * self.lines.len() as u64) >> 32) as usize
+    }
+
+    #[inline]
     fn line(&mut self, hash: u64) -> &mut Line {
-        let index = (u64::from(hash as u32) * self.lines.len() as u64) >> 32;
-        &mut self.lines[index as usize]
+        let position = self.position(hash);
+        &mut self.lines[position]
+    }
+
+    #[inline]
+    pub fn prefetch(&self, hash: u64) {
+        prefetch(self.lines.as_ptr().wrapping_add(self.position(hash)).cast());
     }
 
     #[inline]

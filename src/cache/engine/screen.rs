@@ -2,7 +2,7 @@
 
 use super::Engine;
 use crate::cache::checks::{Check, Decision};
-use crate::cache::entry::State;
+use crate::cache::entry::{Stamp, State};
 use crate::cache::guard::{GuardId, IdRule, Match, Pattern};
 use crate::cache::key::{Held, Key, ListEpoch};
 use crate::cache::memory::Eviction;
@@ -15,6 +15,9 @@ use crate::cache::time::Millis;
 /// What a read needs next.
 pub enum Step<'k> {
     Answer(Status),
+    /// The answer is `hit`. With this stamp, the entry's next reads have fewer marks to look at, and
+    /// it outlives the forgetting of older ones.
+    Confirmed(Stamp),
     /// The answer is `null`. The marker is to get this mark, and perhaps to be evicted first again.
     Null {
         listed: ListEpoch,
@@ -22,7 +25,8 @@ pub enum Step<'k> {
     },
     Miss,
     WrongType,
-    AskFilter(GuardId, Question<'k>),
+    /// With the key's hash.
+    AskFilter(u64, Question<'k>),
     Load(Want),
 }
 
@@ -46,23 +50,31 @@ impl Want {
 }
 
 impl Engine {
-    /// `force` is `None` for a read that takes no lease. Also names a filter to keep from eviction:
-    /// hits never consult it, so it would look idle.
+    /// Also names a filter to keep from eviction: hits never consult it, so it would look idle.
     #[inline(always)]
-    pub(in crate::cache) fn screen<'k>(
+    pub(in crate::cache) fn find_guard<'k>(
         &mut self,
         key: Key<'k>,
-        held: Held<'_>,
-        force: Option<bool>,
         now: Millis,
-    ) -> (Step<'k>, Option<FilterName>) {
+    ) -> (Match<'k, GuardId>, Option<FilterName>) {
         let found = self.guards.find(key.name);
-        let held = self.outdated(key, &held).unwrap_or(held);
-        let step = match (held.state(now), force) {
-            (State::Fresh, Some(false) | None) => self.answer_now(found.guard, Status::Hit),
-            (state, _) => self.screen_slowly(key, found, (held, state), force, now),
-        };
-        (step, self.filter_to_touch(key, found, now))
+        (found, self.filter_to_touch(key, found, now))
+    }
+
+    /// Answers most reads: a fresh value that no group invalidation has come after.
+    #[inline(always)]
+    pub(in crate::cache) fn is_simple_hit(
+        &mut self,
+        guard: GuardId,
+        held: Held<'_>,
+        now: Millis,
+    ) -> bool {
+        let is_hit = matches!(held, Held::Entry(entry)
+            if entry.header.state(now) == State::Fresh && self.stamps.is_latest(entry.tags, entry.stamp));
+        if is_hit {
+            self.stats.count_reply(guard, Status::Hit);
+        }
+        is_hit
     }
 
     #[inline]
@@ -90,18 +102,18 @@ impl Engine {
         Some(filter)
     }
 
-    #[inline(never)]
-    fn screen_slowly<'k>(
+    /// `force` is `None` for a read that takes no lease.
+    #[inline]
+    pub(in crate::cache) fn screen<'k>(
         &mut self,
-        key: Key<'k>,
-        found: Match<'k, GuardId>,
-        (held, state): (Held<'_>, State),
+        (key, found): (Key<'k>, Match<'k, GuardId>),
+        held: Held<'_>,
         force: Option<bool>,
         now: Millis,
     ) -> Step<'k> {
-        let guard = found.guard;
-        match (state, force) {
-            (State::Nothing, _) if held == Held::Foreign => Step::WrongType,
+        let (guard, held) = (found.guard, self.outdated(key, &held).unwrap_or(held));
+        match (held.state(now), force) {
+            (State::Nothing, _) if matches!(held, Held::Foreign) => Step::WrongType,
             (State::Nothing, Some(_)) => self.screen_miss(key, found),
             (State::Nothing, None) => {
                 self.stats.count(guard, Event::Miss);
@@ -109,7 +121,11 @@ impl Engine {
             }
             (State::Null, Some(false) | None) => self.answer_null(key, held, guard, now),
             (State::Stale, None) => self.answer_now(guard, Status::Stale),
-            (_, None) => self.answer_now(guard, Status::Hit),
+            (State::Fresh, Some(false) | None) if matches!(held, Held::Entry(_)) => {
+                self.stats.count_reply(guard, Status::Hit);
+                Step::Confirmed(self.stamps.current())
+            }
+            (State::Fresh, Some(false)) | (_, None) => self.answer_now(guard, Status::Hit),
             (_, Some(_)) => Step::Load(Want::under(guard)),
         }
     }
@@ -139,6 +155,7 @@ impl Engine {
         Step::Null { listed, demote }
     }
 
+    #[inline]
     fn screen_miss<'k>(&mut self, key: Key<'k>, found: Match<'k, GuardId>) -> Step<'k> {
         if self.is_behind {
             return Step::Load(Want::under(found.guard));
@@ -147,7 +164,11 @@ impl Engine {
             return self.answer_now(found.guard, Status::Invalid);
         }
         match self.question(key, found) {
-            Some(question) => Step::AskFilter(found.guard, question),
+            Some(question) => {
+                let hash = self.hasher.hash_one(key);
+                self.checks.prefetch(hash);
+                Step::AskFilter(hash, question)
+            }
             None => Step::Load(Want::under(found.guard)),
         }
     }
@@ -173,7 +194,8 @@ impl Engine {
     pub(in crate::cache) fn weigh(
         &mut self,
         key: Key<'_>,
-        (guard, filter, verdict): (GuardId, &FilterName, Verdict),
+        (guard, hash): (GuardId, u64),
+        (filter, verdict): (&FilterName, Verdict),
         request: &Request,
         now: Millis,
     ) -> (Option<Want>, Option<Pattern>) {
@@ -193,7 +215,6 @@ impl Engine {
         if verdict.rejects && request.force {
             want.check = Some(Check::Forced);
         } else if verdict.rejects {
-            let hash = self.hasher.hash_one(key);
             match self
                 .checks
                 .consider(&self.guards[guard], hash, least_rate, &self.memory, now)

@@ -4,7 +4,7 @@ use super::Engine;
 use super::lifecycle::Ended;
 use super::visit::{Content, Facts, Visit};
 use crate::cache::entry::{Entry, Header, Kind, Life};
-use crate::cache::guard::{GuardId, Match};
+use crate::cache::guard::{GuardId, Guards, Match};
 use crate::cache::key::{Edit, Held, Key};
 use crate::cache::loads::Load;
 use crate::cache::reply::Refusal;
@@ -31,15 +31,18 @@ impl Engine {
         facts: Facts,
     ) -> (Result<bool, Refusal>, Written<'a>) {
         let visit = self.begin(key, held, facts.expires_at, facts.now);
-        let found = self.guards.find(key.name);
+        let find = |guards: &Guards| guards.find(key.name);
+        let guard = visit
+            .flight
+            .map_or_else(|| find(&self.guards).guard, |id| self.flights[id].guard);
         let ended = self.hand_back(&visit, token);
         let mut content = Content::AsItIs;
         let result = match &ended {
             Some(ended) => {
-                self.learn_from(ended, found.guard, fill, facts.now);
-                match self.latest_end(&visit, ended, found.guard, fill) {
+                self.learn_from(ended, guard, fill, facts.now);
+                match self.latest_end(&visit, ended, guard, fill) {
                     Some(end) if facts.room.takes_writes => {
-                        content = self.store(&visit, found.guard, (fill, end), facts);
+                        content = self.store(&visit, guard, (fill, end), facts);
                         Ok(true)
                     }
                     Some(_) => {
@@ -61,14 +64,13 @@ impl Engine {
         } else {
             Event::RefusedFill
         };
-        self.stats.count(found.guard, event);
+        self.stats.count(guard, event);
         // A row that a check has found must not be rejected again, even if it cannot be stored.
         let was_check = ended.is_some_and(|ended| ended.load.check.is_some());
-        let teaches = fill.row.is_some() && (result == Ok(true) || was_check);
-        (
-            result,
-            self.written(&visit, content, teaches.then_some(found)),
-        )
+        let exists = fill.row.is_some() && (result == Ok(true) || was_check);
+        let found =
+            (exists && self.guards[guard].settings.filter.is_some()).then(|| find(&self.guards));
+        (result, self.written(&visit, content, found))
     }
 
     fn learn_from(&mut self, ended: &Ended, guard: GuardId, fill: Fill<'_>, now: Millis) {

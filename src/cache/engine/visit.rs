@@ -6,7 +6,7 @@ use crate::cache::flights::FlightId;
 use crate::cache::guard::GuardId;
 use crate::cache::key::{Change, Edit, Held, HeldEntry, Key};
 use crate::cache::memory::{Eviction, Room};
-use crate::cache::time::{HOUR, Millis, NEVER};
+use crate::cache::time::{HOUR, Millis};
 
 /// Added to a tracked key's expiry where the soonest to expire is evicted, since eviction voids
 /// its tokens.
@@ -15,7 +15,6 @@ const PAST_MOST_VALUES: Millis = 30 * 24 * HOUR;
 /// What the server was asked before the engine decides, beside what the key holds.
 #[derive(Clone, Copy)]
 pub struct Facts {
-    /// [`NEVER`] for a key without an expiry.
     pub expires_at: Millis,
     pub room: Room,
     pub now: Millis,
@@ -198,7 +197,7 @@ impl Engine {
         let visit = self.begin(key, held, expires_at, now);
         let content = match (held, visit.life()) {
             (Held::Entry(_), Some(life)) => Content::Retimed(life),
-            (Held::Entry(_), None) if expires_at == NEVER => Content::Dropped,
+            (Held::Entry(_), None) => Content::Dropped,
             _ => Content::AsItIs,
         };
         self.finish(&visit, content)

@@ -89,8 +89,8 @@ impl<T: Copy + Default> Index<T> {
 
 #[inline]
 fn walk<T: Copy>(patterns: &Patterns<T>, text: &[u8], mut visit: impl FnMut(Rank, Leaf<T>)) {
-    patterns.walk(text.iter(), |prefix, suffixes| {
-        suffixes.walk(text[prefix..].iter().rev(), |suffix, leaf| {
+    patterns.walk::<false>(text, |prefix, suffixes| {
+        suffixes.walk::<true>(&text[prefix..], |suffix, leaf| {
             let literal = prefix + suffix;
             if let Some(leaf) = leaf {
                 visit(Rank { literal, prefix }, *leaf);

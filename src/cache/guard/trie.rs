@@ -44,25 +44,38 @@ impl<T: Default> Trie<T> {
     }
 
     /// Calls `visit` with the length and value of each stored prefix of `text`, shortest first.
-    #[inline]
-    pub fn walk<'a>(
-        &self,
-        mut text: impl Iterator<Item = &'a u8>,
-        mut visit: impl FnMut(usize, &T),
-    ) {
+    /// `BACKWARD` reads the text from its end.
+    #[inline(always)]
+    pub fn walk<const BACKWARD: bool>(&self, text: &[u8], mut visit: impl FnMut(usize, &T)) {
+        let at = |position: usize| {
+            text[if BACKWARD {
+                text.len() - 1 - position
+            } else {
+                position
+            }]
+        };
         let (mut node, mut length) = (self, 0);
         loop {
             if let Some(value) = &node.value {
                 visit(length, value);
             }
-            let Some(index) = text.next().and_then(|&byte| node.child_index(byte)) else {
+            if node.children.is_empty() || length == text.len() {
+                return;
+            }
+            let Some(index) = node.child_index(at(length)) else {
                 return;
             };
             node = &node.children[index];
-            if !node.label.iter().all(|byte| text.next() == Some(byte)) {
+            let start = length + 1;
+            length = start + node.label.len();
+            let matches = length <= text.len()
+                && match BACKWARD {
+                    true => node.label.iter().copied().eq((start..length).map(at)),
+                    false => node.label == text[start..length],
+                };
+            if !matches {
                 return;
             }
-            length += 1 + node.label.len();
         }
     }
 }

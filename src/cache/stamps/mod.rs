@@ -29,6 +29,8 @@ const MAX_PATTERNS: usize = 2 * MAX_GUARDS;
 /// Of an invalidation from before this node's data was loaded. It outdates only what arrives later.
 const LONG_AGO: Stamp = ARRIVED + 1;
 
+const BUCKETS: usize = 1 << 14;
+
 #[derive(Clone, Debug, PartialEq)]
 pub enum Group {
     Tags(Vec<Tag>),
@@ -51,6 +53,9 @@ pub struct Stamps {
     clock: Clock,
     dbs: BTreeMap<Db, DbMarks>,
     tags: Table,
+    /// The latest stamp among the tags that hash to each bucket. It is small enough to stay in the
+    /// processor's cache, and spares most lookups in `tags`.
+    buckets: Vec<Stamp>,
     keys: Table,
     /// Entries with these stamps or higher need no lookup.
     latest_for_untagged: Stamp,
@@ -58,6 +63,11 @@ pub struct Stamps {
     /// Any key may have been invalidated up to here, before this node was in charge of it.
     history_begins: Stamp,
     hasher: RandomState,
+}
+
+#[inline]
+fn bucket_of(tag: Tag) -> usize {
+    widen(tag) as usize % BUCKETS
 }
 
 impl Stamps {
@@ -68,6 +78,7 @@ impl Stamps {
             clock,
             dbs: BTreeMap::new(),
             tags: Table::default(),
+            buckets: Vec::new(),
             keys: Table::default(),
             latest_for_untagged: ARRIVED,
             latest_for_tagged: ARRIVED,
@@ -111,7 +122,10 @@ impl Stamps {
         match group {
             Group::Tags(tags) => {
                 marks.has_tag_marks = true;
+                self.buckets.resize(BUCKETS, ARRIVED);
                 for &tag in tags {
+                    let bucket = &mut self.buckets[bucket_of(tag)];
+                    *bucket = mark.latest.max(*bucket);
                     let (hash, max_bytes) = (self.tag_hash(db, tag), memory.bytes_for_tag_stamps());
                     self.tags.record(hash, mark, max_bytes, now);
                 }
@@ -140,7 +154,7 @@ impl Stamps {
     /// The keyspace is being replaced by entries that were judged when they were saved.
     pub fn forget_groups(&mut self) {
         self.dbs.clear();
-        self.tags = Table::default();
+        (self.tags, self.buckets) = (Table::default(), Vec::new());
         (self.latest_for_untagged, self.latest_for_tagged) = (ARRIVED, ARRIVED);
     }
 
@@ -161,8 +175,15 @@ impl Stamps {
         }
     }
 
+    /// May leave out marks that are no later than `since`.
     #[inline]
-    fn for_each_mark(&self, key: Key<'_>, tags: Tags<'_>, mut visit: impl FnMut(Mark)) {
+    fn for_each_mark(
+        &self,
+        key: Key<'_>,
+        tags: Tags<'_>,
+        since: Stamp,
+        mut visit: impl FnMut(Mark),
+    ) {
         let Some(marks) = self.dbs.get(&key.db) else {
             return;
         };
@@ -174,26 +195,36 @@ impl Stamps {
             visit(marks.tagged);
         }
         if marks.has_tag_marks {
-            for &tag in tags {
+            for &tag in tags
+                .iter()
+                .filter(|&&tag| self.buckets[bucket_of(tag)] > since)
+            {
                 visit(self.tags.get(self.tag_hash(key.db, tag)));
             }
         }
     }
 
+    /// Whether no invalidation that could apply is later than this stamp.
+    #[inline]
+    pub fn is_latest(&self, tags: Tags<'_>, stamp: Stamp) -> bool {
+        stamp
+            >= if tags.is_empty() {
+                self.latest_for_untagged
+            } else {
+                self.latest_for_tagged
+            }
+    }
+
     /// If what has this stamp is outdated, until when its value may be served; 0 is not at all.
     #[inline]
     pub fn cutoff(&self, key: Key<'_>, tags: Tags<'_>, stamp: Stamp) -> Option<Millis> {
-        let latest = match tags {
-            [] => self.latest_for_untagged,
-            _ => self.latest_for_tagged,
-        };
-        (stamp < latest).then(|| self.look_up_cutoff(key, tags, stamp))?
+        (!self.is_latest(tags, stamp)).then(|| self.look_up_cutoff(key, tags, stamp))?
     }
 
     #[inline(never)]
     fn look_up_cutoff(&self, key: Key<'_>, tags: Tags<'_>, stamp: Stamp) -> Option<Millis> {
         let mut earliest = Millis::MAX;
-        self.for_each_mark(key, tags, |mark| {
+        self.for_each_mark(key, tags, stamp, |mark| {
             earliest = earliest.min(mark.cutoff(stamp).unwrap_or(Millis::MAX));
         });
         (earliest < Millis::MAX).then_some(earliest)
@@ -219,7 +250,7 @@ impl Stamps {
     /// The latest time at which the key or one of its groups may have been invalidated.
     pub fn last_invalidation(&self, key: Key<'_>, key_hash: u64, tags: Tags<'_>) -> Millis {
         let mut latest = self.history_begins.max(self.keys.get(key_hash).latest);
-        self.for_each_mark(key, tags, |mark| latest = latest.max(mark.latest));
+        self.for_each_mark(key, tags, latest, |mark| latest = latest.max(mark.latest));
         self.clock.time_of(latest)
     }
 

@@ -45,7 +45,7 @@ pub fn nulls(ctx: Ctx<'_>, args: &[Str]) -> Result<(), Error> {
         let mut site = KeySite::new(ctx, EntryKey::observe(ctx, &name));
         if site.decide(|engine, held| engine.holds_listed_null(key.key(), held, now)) {
             // The next read lists it anew.
-            site.entry.mark_listed(0);
+            site.mark_null(0, false);
             taken.push(key);
         }
     }

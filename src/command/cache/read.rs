@@ -43,11 +43,11 @@ fn site<'a>(ctx: Ctx<'a>, name: &'a Str) -> KeySite<'a> {
 }
 
 pub fn get_or_lock(ctx: Ctx<'_>, args: &[Str]) -> Result<(), Error> {
+    let mut site = site(ctx, &args[0]);
     let mut request = request_on_primary(ctx)?;
     if args.len() > 1 {
         read_options(&mut request, &args[1..])?;
     }
-    let mut site = site(ctx, &args[0]);
     let outcome = calls::read(&mut site, &request, server::command_time());
     if let Ok(Outcome::Reply(reply)) = outcome {
         site.reply(reply);

@@ -7,12 +7,12 @@ use crate::command::{Error, options};
 use crate::node::{self, KeySite};
 use crate::redis::{Ctx, Str, server};
 use crate::store::EntryKey;
-use crate::syntax::{self, SyntaxError, Value};
+use crate::syntax::{SyntaxError, Value};
 
 /// Any integer will do: one that was never issued is simply not valid.
 fn token(arg: &Str) -> Result<Token, SyntaxError> {
     let value = Value::new("the token", arg.bytes());
-    let token = syntax::parse(value.bytes).map(i64::cast_unsigned);
+    let token = arg.integer().map(i64::cast_unsigned);
     token.ok_or_else(|| value.must_be("the integer that came with the lease"))
 }
 
