@@ -4,6 +4,7 @@
 
 pub mod cluster;
 mod lines;
+pub mod pattern;
 mod quoted;
 mod reader;
 mod rule;

@@ -4,8 +4,9 @@ use std::collections::BTreeMap;
 
 use anyhow::{Context, Result, bail};
 use cacheguard_ids::cluster::{hashed_part, part_name, slot_of};
+use cacheguard_ids::pattern::{fixed_hash_tag, with_hash_tag};
 use cacheguard_ids::{IdRule, Quoted};
-use memchr::{memchr, memmem};
+use memchr::memchr;
 use redis::cmd;
 
 use super::Node;
@@ -51,7 +52,7 @@ impl Guard {
 
     /// Do its keys have a hash tag of the application's choosing?
     pub fn has_buckets(&self) -> bool {
-        has_placeholder(&self.pattern)
+        placeholder_in(&self.pattern).is_some()
     }
 
     /// Writes the key of an id into `key`.
@@ -80,42 +81,40 @@ impl Guard {
                 "the guard {pattern} has no filter that this user may read: set one with CACHE.GUARD {pattern} FILTER name"
             );
         };
-        let shared_tag = self.shared_tag();
-        Ok(if has_placeholder(filter) {
+        Ok(if placeholder_in(filter).is_some() {
             Placement::ByBucket
-        } else if !in_cluster || shared_tag.as_deref() == Some(hashed_part(filter)) {
+        } else if !in_cluster || self.keys_have_tag(hashed_part(filter)) {
             Placement::Whole(filter.into())
         } else if filter.contains(&b'{') {
             bail!(
                 "the filter {} has another hash tag than the keys {pattern}, so a cluster never consults it: name one without braces",
                 Quoted::new(filter)
             );
-        } else if let Some(tag) = shared_tag {
-            Placement::Whole(self.slot_part(slot_of(&tag)))
+        } else if let Some(tag) = fixed_hash_tag(&self.pattern) {
+            Placement::Whole(self.slot_part(slot_of(tag)))
         } else {
             Placement::BySlot
         })
     }
 
-    /// The hash tag that the pattern spells out, which puts all its keys into one slot.
-    fn shared_tag(&self) -> Option<Vec<u8>> {
-        let [one, other] = [b"1", b"2"].map(|sample| {
-            let mut key = Vec::new();
+    /// Does the pattern spell out this hash tag, before the id or after it?
+    fn keys_have_tag(&self, tag: &[u8]) -> bool {
+        let mut key = Vec::new();
+        [b"1", b"2"].into_iter().all(|sample| {
             self.write_key(sample, sample, &mut key);
-            hashed_part(&key).to_vec()
-        });
-        (one == other).then_some(one)
+            hashed_part(&key) == tag
+        })
     }
 }
 
-fn has_placeholder(text: &[u8]) -> bool {
-    memmem::find(text, b"{}").is_some()
+fn placeholder_in(text: &[u8]) -> Option<usize> {
+    text.windows(2).position(|pair| pair == b"{}")
 }
 
-/// Appends `text`, with `tag` between the braces of its `{}`.
+/// Appends `text`, with `tag` between the braces of any `{}`.
 fn extend_with_tag(out: &mut Vec<u8>, text: &[u8], tag: &[u8]) {
-    match text.windows(2).position(|pair| pair == b"{}") {
-        Some(at) => out.extend(text[..=at].iter().chain(tag).chain(&text[at + 1..])),
+    match placeholder_in(text) {
+        Some(at) => out.extend(with_hash_tag(text, at, tag).into_iter().flatten()),
         None => out.extend_from_slice(text),
     }
 }

@@ -53,19 +53,22 @@ impl Deployment {
             owners: vec![0; SLOTS.into()],
         };
         for mut shard in shards {
-            let ranges: Vec<(usize, usize)> = shard.take("slots")?;
+            let mut primary = None;
             for mut node in shard.take::<Vec<Fields>>("nodes")? {
                 let host: Option<String> = node.take("endpoint")?;
                 let port = node.take(if entry.uses_tls() { "tls-port" } else { "port" })?;
                 let index = cluster.index_of(entry.sibling(&host.unwrap_or_default(), port));
-                let is_primary = node.take::<String>("role")? == "master";
                 // A primary that failed stays in its shard beside its successor.
-                if is_primary && !node.take::<String>("health")?.starts_with("fail") {
-                    for &(first, last) in &ranges {
-                        let slots = cluster.owners.get_mut(first..=last);
-                        slots.context("the cluster has unknown slots")?.fill(index);
-                    }
+                let has_failed = node.take::<String>("health")?.starts_with("fail");
+                if node.take::<String>("role")? == "master" && (primary.is_none() || !has_failed) {
+                    primary = Some(index);
                 }
+            }
+            for (first, last) in shard.take::<Vec<(usize, usize)>>("slots")? {
+                let slots = cluster.owners.get_mut(first..=last);
+                slots
+                    .context("the cluster has unknown slots")?
+                    .fill(primary.unwrap_or(0));
             }
         }
         ensure!(!cluster.nodes.is_empty(), "the cluster has no nodes");

@@ -4,6 +4,7 @@ use std::ops::Range;
 use std::rc::Rc;
 
 use cacheguard_ids::cluster::hash_tag;
+use cacheguard_ids::pattern::fixed_hash_tag;
 use memchr::{memchr, memchr_iter, memmem};
 use smallvec::SmallVec;
 
@@ -62,7 +63,7 @@ impl Pattern {
 
     /// The hash tag that all its keys have, if it spells one out before the id.
     pub fn fixed_hash_tag(&self) -> Option<&[u8]> {
-        hash_tag(self.prefix()).map(|tag| &self.text[tag])
+        fixed_hash_tag(&self.text)
     }
 
     pub fn is_fallback(&self) -> bool {

@@ -2,6 +2,8 @@
 
 use std::rc::Rc;
 
+use cacheguard_ids::pattern::with_hash_tag;
+
 use super::IdRule;
 use super::pattern::{placeholder, with_empty_hash_tag};
 use crate::cache::time::{Duration, LONGEST, Millis};
@@ -122,9 +124,7 @@ impl FilterOption {
     pub fn for_hash_tag(&self, hash_tag: &[u8]) -> Rc<[u8]> {
         match self.hash_tag_at {
             None => self.text.clone(),
-            Some(at) => [&self.text[..=at], hash_tag, &self.text[at + 1..]]
-                .concat()
-                .into(),
+            Some(at) => with_hash_tag(&self.text, at, hash_tag).concat().into(),
         }
     }
 
