@@ -93,12 +93,17 @@ impl Ctx<'_> {
         unsafe { api!(RedisModule_ReplicateVerbatim(self.raw())) };
     }
 
+    pub fn replicate_without_key(self, command: &CStr, args: &[&Str]) {
+        self.propagate(command, c"v", args);
+    }
+
     pub fn append_to_aof(self, command: &CStr, args: &[&Str]) {
         self.propagate(command, c"Rv", args);
     }
 
     fn propagate(self, command: &CStr, format: &CStr, args: &[&Str]) {
         let args: SmallVec<[_; 8]> = args.iter().map(|arg| arg.raw()).collect();
+        clear_stack();
         // SAFETY: "v" takes an array of strings and its length, and retains them.
         check(command, unsafe {
             api!(RedisModule_Replicate(
@@ -110,6 +115,13 @@ impl Ctx<'_> {
             ))
         });
     }
+}
+
+/// When a command has no key, Valkey 9.1 reads a flag that it never set, and may cancel a running
+/// slot migration as "cross-slot". This leaves zeros where that flag will lie.
+#[inline(never)]
+fn clear_stack() {
+    std::hint::black_box(&mut [0u8; 512]);
 }
 
 #[inline]

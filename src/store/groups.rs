@@ -36,7 +36,7 @@ pub fn decode(kind: &[u8], bytes: &[u8]) -> Result<Group, SyntaxError> {
 
 pub fn replicate(ctx: Ctx<'_>, group: &Group, stale_until: Millis) {
     let [kind, bytes] = encode(group).map(OwnedStr::new);
-    ctx.replicate(APPLY, &[&kind, &bytes, &OwnedStr::of_number(stale_until)]);
+    ctx.replicate_without_key(APPLY, &[&kind, &bytes, &OwnedStr::of_number(stale_until)]);
 }
 
 pub(super) fn append_to_aof(ctx: Ctx<'_>, group: &Group) {

@@ -21,11 +21,11 @@ fn with_args(definition: &Definition, send: impl FnOnce(&[&Str])) {
 }
 
 pub fn replicate(ctx: Ctx<'_>, definition: &Definition) {
-    with_args(definition, |args| ctx.replicate(GUARD, args));
+    with_args(definition, |args| ctx.replicate_without_key(GUARD, args));
 }
 
 pub fn replicate_removal(ctx: Ctx<'_>, pattern: &Pattern) {
-    ctx.replicate(c"CACHE.UNGUARD", &[&OwnedStr::new(pattern.text())]);
+    ctx.replicate_without_key(c"CACHE.UNGUARD", &[&OwnedStr::new(pattern.text())]);
 }
 
 pub(super) fn append_to_aof(ctx: Ctx<'_>, definition: &Definition) {

@@ -13,7 +13,7 @@ pub(super) const FORMAT_VERSION: u64 = 1;
 const APPLY: &CStr = c"CACHE.APPLYRECORDS";
 
 pub fn replicate(ctx: Ctx<'_>, records: &Records) {
-    ctx.replicate(APPLY, &[&OwnedStr::new(&records.to_bytes())]);
+    ctx.replicate_without_key(APPLY, &[&OwnedStr::new(&records.to_bytes())]);
 }
 
 pub(super) fn append_to_aof(ctx: Ctx<'_>, records: &Records) {
