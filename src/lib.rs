@@ -21,27 +21,30 @@ mod store;
 pub mod syntax;
 
 pub use command::LoadArgs;
+use command::load_config;
 use redis::{Ctx, Str, registry};
 
 redis::module::entry_point!(c"cacheguard", load);
 
 fn load(ctx: Ctx<'_>, args: &[Str]) -> Result<(), String> {
-    let args: Vec<&[u8]> = args.iter().map(Str::bytes).collect();
-    let args = LoadArgs::parse(&args).map_err(|cause| format!("bad load argument: {cause}"))?;
     let require =
         |done: bool, what: &str| done.then_some(()).ok_or(format!("cannot register {what}"));
+    require(
+        node::config::register(ctx)
+            && store::filter_config::register(ctx)
+            && load_config::register(ctx)
+            && redis::config::load(ctx),
+        "the configuration",
+    )?;
+    let args = load_config::read(args).map_err(|cause| format!("bad load argument: {cause}"))?;
     require(node::start(ctx), "the entry type and the callbacks")?;
     let in_category = registry::add_category(ctx);
     for command in command::cache::COMMANDS {
         let registered = command.register(ctx, command.name, in_category);
         require(registered, &command.name.to_string_lossy())?;
     }
-    command::filter::register(ctx, args.bf_aliases, in_category)?;
-    require(
-        node::config::register(ctx) && redis::config::load(ctx),
-        "the configuration",
-    )?;
+    let took_bf_names = command::filter::register(ctx, args.bf_aliases, in_category)?;
+    load_config::BF_ALIASES.set(took_bf_names);
     node::declare_guards(args.guards);
-    node::cluster::start(ctx);
     Ok(())
 }

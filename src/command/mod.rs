@@ -4,6 +4,7 @@ pub mod cache;
 mod error;
 pub mod filter;
 mod load_args;
+pub mod load_config;
 
 pub use error::Error;
 pub use load_args::LoadArgs;

@@ -37,6 +37,13 @@ pub(super) fn on_server_event(ctx: Ctx<'_>, event: ServerEvent) {
         }
         ServerEvent::LoadingFailed => persistence::loading_ended(ctx, false),
         ServerEvent::Forked => persistence::forked(ctx),
+        ServerEvent::Cron => {
+            // Not while the module loads: the server crashes if it gives up a load that has set a timer.
+            if !with_node(|node| std::mem::replace(&mut node.has_started, true)) {
+                persistence::catch_up_aof_and_replicas(ctx);
+                super::cluster::start(ctx);
+            }
+        }
         ServerEvent::ConfigChanged => read_config(),
     }
 }

@@ -38,15 +38,15 @@ fn take_over(saved: Saved) {
     }));
 }
 
-/// For the guards among the load arguments. A module that has called this must not fail to load.
+/// For the guards among the load arguments.
 pub fn declare_guards(changes: Vec<GuardChange>) {
-    with_node(|node| {
-        if !changes.is_empty() {
-            node.wake_by(0);
-        }
-        node.declared = changes;
-    });
+    with_node(|node| node.declared = changes);
     apply_declared();
+}
+
+/// A cluster's replica looks like a primary until it has loaded its data and found its own.
+fn follows_nobody(ctx: Ctx<'_>) -> bool {
+    ctx.is_primary() && !ctx.is_replica_in_cluster()
 }
 
 fn apply_declared() {
@@ -83,7 +83,7 @@ pub(super) fn loading_ended(ctx: Ctx<'_>, succeeded: bool) {
     });
     if succeeded {
         incoming.into_iter().for_each(take_over);
-        if ctx.is_primary() {
+        if follows_nobody(ctx) {
             apply_declared();
         }
     }
@@ -99,7 +99,7 @@ pub(super) fn forked(ctx: Ctx<'_>) {
     }
 }
 
-/// From the timer, since nothing may be replicated while a module loads or the server forks.
+/// Called later, since nothing may be replicated while a module loads or the server forks.
 pub(super) fn catch_up_aof_and_replicas(ctx: Ctx<'_>) {
     if with_node(|node| !node.aof_lacks_state && node.declared.is_empty()) {
         return;
@@ -109,7 +109,7 @@ pub(super) fn catch_up_aof_and_replicas(ctx: Ctx<'_>) {
     }
     // The AOF and a replica that resumes its stream have not seen the load arguments.
     let declared = with_node(|node| std::mem::take(&mut node.declared));
-    for change in declared.iter().filter(|_| ctx.is_primary()) {
+    for change in declared.iter().filter(|_| follows_nobody(ctx)) {
         let guard = inspect(|engine| {
             Some(
                 engine

@@ -21,6 +21,8 @@ pub struct Node {
     pub link: Option<Box<Link>>,
     /// The server is reading a snapshot, the AOF or its primary's data.
     pub is_loading: bool,
+    /// The server has accepted the module, and runs.
+    pub has_started: bool,
 
     pub blocked: BTreeMap<ClientId, (Blocked<Answer>, Ticket)>,
     /// With the time that it is set for.
@@ -58,6 +60,7 @@ pub(super) fn create(ctx: Ctx<'_>, on_timer: fn(Ctx<'_>)) {
         is_replica: !ctx.is_primary(),
         link,
         is_loading: false,
+        has_started: false,
         blocked: BTreeMap::new(),
         timer: None,
         on_timer,

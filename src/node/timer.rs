@@ -1,5 +1,4 @@
-//! The module's one timer. It is set only while something is due, so an idle server runs none of
-//! our code, unless it is in a cluster.
+//! The module's one timer. Outside a cluster, it is set only while something is due.
 
 use super::state::Node;
 use crate::cache::time::Millis;

@@ -1,16 +1,31 @@
 //! Keeps a panic from crossing into the server, where it would abort the process.
 
 use std::panic::{self, AssertUnwindSafe};
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 
+use redis_module::raw;
+
+use super::ctx::Ctx;
 use super::log::{Level, log};
 
 static PANICS: AtomicU64 = AtomicU64::new(0);
+/// The server is writing a snapshot or an AOF.
+pub(super) static IS_SAVING: AtomicBool = AtomicBool::new(false);
 
 /// Every callback runs its body in here. `None` means that it panicked.
 #[inline]
 pub(super) fn contain<T>(body: impl FnOnce() -> T) -> Option<T> {
     panic::catch_unwind(AssertUnwindSafe(body)).ok()
+}
+
+/// For a callback that writes data out. It cannot report a failure, and a file with half a value
+/// would replace the last good one, so the process ends instead. That is nearly always a fork, and
+/// the server then reports a failed save. Half a `DUMP` does no harm: `RESTORE` refuses it.
+pub(super) fn contain_save(body: impl FnOnce()) {
+    let is_fork = || Ctx::detached().has_flag(raw::REDISMODULE_CTX_FLAGS_IS_CHILD);
+    if contain(body).is_none() && (IS_SAVING.load(Ordering::Relaxed) || is_fork()) {
+        std::process::abort();
+    }
 }
 
 /// Gives a callback the function that was registered with it, where the server has no place for a

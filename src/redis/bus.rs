@@ -4,7 +4,7 @@ use std::cell::Cell;
 use std::ffi::{c_char, c_int};
 use std::ptr;
 
-use redis_module::raw::RedisModuleCtx;
+use redis_module::raw::{self, RedisModuleCtx};
 
 use super::barrier::contain;
 use super::ctx::Ctx;
@@ -78,6 +78,13 @@ impl Ctx<'_> {
         }
         roster.sort_unstable();
         roster
+    }
+
+    /// By the cluster's own records, which are there from the start.
+    pub fn is_replica_in_cluster(self) -> bool {
+        let wanted = raw::REDISMODULE_NODE_MYSELF | raw::REDISMODULE_NODE_SLAVE;
+        let is_wanted = |&(_, flags): &(NodeName, c_int)| flags as u32 & wanted == wanted;
+        self.is_clustered() && self.cluster_roster().iter().any(is_wanted)
     }
 }
 

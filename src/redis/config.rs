@@ -1,7 +1,7 @@
 //! `CONFIG` parameters, each named `<module>.<name>`.
 
 use std::cell::RefCell;
-use std::ffi::{CStr, c_char, c_int, c_longlong, c_void};
+use std::ffi::{CStr, CString, c_char, c_int, c_longlong, c_void};
 use std::ops::RangeInclusive;
 use std::sync::atomic::{AtomicI64, Ordering};
 
@@ -10,7 +10,7 @@ use redis_module::raw::{self, RedisModuleString};
 use super::barrier::contain;
 use super::ctx::{Ctx, is_ok, status};
 use super::main_thread::MainThread;
-use super::string::{OwnedStr, Str, c_text};
+use super::string::{OwnedStr, Str};
 
 /// Applies `redis.conf` to every parameter registered so far.
 pub fn load(ctx: Ctx<'_>) -> bool {
@@ -83,8 +83,10 @@ impl Number {
 /// A parameter whose value is kept elsewhere. Its default is what `get` gives at registration.
 pub struct Text {
     name: &'static CStr,
-    get: fn() -> String,
+    get: fn() -> Vec<u8>,
     set: fn(&[u8]) -> Result<(), String>,
+    /// `REDISMODULE_CONFIG_*`.
+    flags: u32,
     /// The server reads the value from a string that we must keep alive.
     shown: MainThread<RefCell<Option<OwnedStr>>>,
 }
@@ -92,7 +94,7 @@ pub struct Text {
 impl Text {
     pub const fn new(
         name: &'static CStr,
-        get: fn() -> String,
+        get: fn() -> Vec<u8>,
         set: fn(&[u8]) -> Result<(), String>,
     ) -> Self {
         let shown = MainThread::new(RefCell::new(None));
@@ -100,15 +102,22 @@ impl Text {
             name,
             get,
             set,
+            flags: raw::REDISMODULE_CONFIG_DEFAULT,
             shown,
         }
+    }
+
+    /// Is set only when the module loads. `CONFIG REWRITE` still writes it out.
+    pub const fn immutable(mut self) -> Self {
+        self.flags = raw::REDISMODULE_CONFIG_IMMUTABLE;
+        self
     }
 
     pub fn register(&'static self, ctx: Ctx<'_>) -> bool {
         unsafe extern "C" fn get(_: *const c_char, text: *mut c_void) -> *mut RedisModuleString {
             // SAFETY: the pointer registered below.
             let text = unsafe { &*text.cast::<Text>() };
-            let value = OwnedStr::new(contain(text.get).unwrap_or_default().as_bytes());
+            let value = OwnedStr::new(&contain(text.get).unwrap_or_default());
             text.shown.borrow_mut().insert(value).raw()
         }
         unsafe extern "C" fn set(
@@ -131,8 +140,8 @@ impl Text {
             api!(RedisModule_RegisterStringConfig(
                 ctx.raw(),
                 self.name.as_ptr(),
-                c_text((self.get)()).as_ptr(),
-                raw::REDISMODULE_CONFIG_DEFAULT,
+                CString::new((self.get)()).unwrap_or_default().as_ptr(),
+                self.flags,
                 Some(get),
                 Some(set),
                 None,

@@ -117,6 +117,10 @@ impl Ctx<'_> {
         )
     }
 
+    pub fn is_in_transaction_or_script(self) -> bool {
+        self.has_flag(raw::REDISMODULE_CTX_FLAGS_LUA | raw::REDISMODULE_CTX_FLAGS_MULTI)
+    }
+
     /// False inside `MULTI` or a script.
     pub fn can_block(self) -> bool {
         !self.has_flag(

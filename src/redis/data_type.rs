@@ -11,7 +11,7 @@ use redis_module::raw::{
     RedisModuleString, RedisModuleType, RedisModuleTypeMethods,
 };
 
-use super::barrier::contain;
+use super::barrier::{contain, contain_save};
 use super::ctx::{Ctx, status};
 use super::defrag::Defrag;
 use super::io::{Digest, Io};
@@ -67,7 +67,7 @@ pub trait Methods {
     const HAS_AUXILIARY: bool = false;
 
     /// What `RESTORE` reads was made by a client.
-    fn load(io: &mut Io, version: u64) -> Option<Self::Value>;
+    fn load(io: &mut Io, key: KeyName<'_>, version: u64) -> Option<Self::Value>;
     fn save(io: &mut Io, key: KeyName<'_>, value: &Self::Value);
     /// For an AOF rewrite, and Valkey's slot migration. The server adds the key's expiry.
     fn rewrite(io: &mut Io, key: KeyName<'_>, value: &Self::Value);
@@ -151,14 +151,14 @@ fn or_null<V: Pointer>(value: Option<Option<V>>) -> *mut c_void {
 
 unsafe extern "C" fn load<M: Methods>(io: *mut RedisModuleIO, version: c_int) -> *mut c_void {
     // SAFETY: the server's stream.
-    or_null(contain(|| {
-        M::load(&mut unsafe { Io::new(io) }, version as u64)
+    or_null(contain(|| unsafe {
+        M::load(&mut Io::new(io), KeyName::of_stream(io), version as u64)
     }))
 }
 
 unsafe extern "C" fn save<M: Methods>(io: *mut RedisModuleIO, value: *mut c_void) {
     // SAFETY: the server's stream, and a value of this type.
-    contain(|| unsafe { M::save(&mut Io::new(io), KeyName::of_stream(io), &from_raw(value)) });
+    contain_save(|| unsafe { M::save(&mut Io::new(io), KeyName::of_stream(io), &from_raw(value)) });
 }
 
 unsafe extern "C" fn rewrite<M: Methods>(
@@ -167,7 +167,7 @@ unsafe extern "C" fn rewrite<M: Methods>(
     value: *mut c_void,
 ) {
     // SAFETY: the server's stream and string, and a value of this type.
-    contain(|| unsafe {
+    contain_save(|| unsafe {
         let key = KeyName::new(api!(RedisModule_GetDbIdFromIO(io)), key);
         M::rewrite(&mut Io::new(io), key, &from_raw(value));
     });
@@ -226,18 +226,14 @@ unsafe extern "C" fn effort_to_free<M: Methods>(
 
 unsafe extern "C" fn free<M: Methods>(value: *mut c_void) {
     // SAFETY: a value of this type, which the server is done with.
-    contain(|| {
-        drop(ManuallyDrop::into_inner(unsafe {
-            from_raw::<M::Value>(value)
-        }))
-    });
+    contain(|| unsafe { drop(ManuallyDrop::into_inner(from_raw::<M::Value>(value))) });
 }
 
 unsafe extern "C" fn save_auxiliary<M: Methods, const ALWAYS: bool>(
     io: *mut RedisModuleIO,
     _when: c_int,
 ) {
-    contain(|| {
+    contain_save(|| {
         if ALWAYS || M::has_auxiliary() {
             // SAFETY: the server's stream.
             M::save_auxiliary(&mut unsafe { Io::new(io) });

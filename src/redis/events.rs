@@ -1,10 +1,11 @@
 //! What the server tells a module about itself and its keys.
 
 use std::ffi::{CStr, c_char, c_int, c_void};
+use std::sync::atomic::Ordering;
 
 use redis_module::raw::{self, RedisModuleCtx, RedisModuleEvent, RedisModuleString};
 
-use super::barrier::{contain, registered};
+use super::barrier::{IS_SAVING, contain, registered};
 use super::ctx::{Ctx, is_ok, status};
 use super::string::Str;
 use super::value::outdate_sightings;
@@ -24,9 +25,11 @@ pub enum ServerEvent {
     LoadingFailed,
     Forked,
     ConfigChanged,
+    /// The server's periodic work, `hz` times a second.
+    Cron,
 }
 
-const EVENTS: [u64; 7] = [
+const EVENTS: [u64; 9] = [
     raw::REDISMODULE_EVENT_CLIENT_CHANGE,
     raw::REDISMODULE_EVENT_FLUSHDB,
     raw::REDISMODULE_EVENT_SWAPDB,
@@ -34,6 +37,8 @@ const EVENTS: [u64; 7] = [
     raw::REDISMODULE_EVENT_LOADING,
     raw::REDISMODULE_EVENT_FORK_CHILD,
     raw::REDISMODULE_EVENT_CONFIG,
+    raw::REDISMODULE_EVENT_CRON_LOOP,
+    raw::REDISMODULE_EVENT_PERSISTENCE,
 ];
 
 impl Ctx<'_> {
@@ -108,6 +113,7 @@ unsafe fn decode(event: u64, stage: u64, data: *mut c_void) -> Option<ServerEven
                 Forked
             }
             (raw::REDISMODULE_EVENT_CONFIG, _) => ConfigChanged,
+            (raw::REDISMODULE_EVENT_CRON_LOOP, _) => Cron,
             _ => return None,
         }
     })
@@ -121,6 +127,13 @@ unsafe extern "C" fn on_server_event<F: Fn(Ctx<'_>, ServerEvent) + Copy + 'stati
 ) {
     // A flush, a swap and a load take values away without telling their type.
     outdate_sightings();
+    if event.id == raw::REDISMODULE_EVENT_PERSISTENCE {
+        let ends = [
+            raw::REDISMODULE_SUBEVENT_PERSISTENCE_ENDED,
+            raw::REDISMODULE_SUBEVENT_PERSISTENCE_FAILED,
+        ];
+        IS_SAVING.store(!ends.contains(&stage), Ordering::Relaxed);
+    }
     // SAFETY: the callback's context and data, and the listener that was subscribed.
     contain(|| unsafe {
         if let Some(event) = decode(event.id, stage, data) {

@@ -9,6 +9,9 @@ use super::ctx::{Ctx, is_ok, status};
 use super::log::{Level, log};
 use super::string::Str;
 
+/// 7.0.0 cannot be asked whether it has room for a write.
+const OLDEST_SERVER: c_int = 0x07_00_01;
+
 /// Valkey's `HANDLE_ATOMIC_SLOT_MIGRATION`.
 const VALKEY_SLOT_MIGRATION: u32 = 1 << 5;
 
@@ -49,8 +52,8 @@ pub unsafe fn start(
         )) {
             return status(false);
         }
-        if { raw::RedisModule_TryAlloc }.is_none() {
-            let complaint = c"%s needs Redis 7.0 or later, or Valkey";
+        if { raw::RedisModule_GetServerVersion }.is_none_or(|version| version() < OLDEST_SERVER) {
+            let complaint = c"%s needs Redis 7.0.1 or later, or Valkey";
             api!(RedisModule_Log(
                 ctx,
                 c"warning".as_ptr(),

@@ -1,6 +1,6 @@
 //! What can be asked of the server as a whole.
 
-use std::ffi::CStr;
+use std::ffi::{CStr, c_int};
 
 use super::ctx::Ctx;
 
@@ -51,5 +51,19 @@ pub fn info<T: std::str::FromStr>(section: &CStr, field: &CStr) -> Option<T> {
         let value = (!text.is_null()).then(|| CStr::from_ptr(text).to_str().ok()?.parse().ok());
         api!(RedisModule_FreeServerInfo(ctx, info));
         value.flatten()
+    }
+}
+
+/// If so, a key that arrives in the slot comes by Redis's atomic slot migration.
+pub fn is_closed_to_clients(slot: u16) -> bool {
+    let mut can_access: Option<unsafe extern "C" fn(c_int) -> c_int> = None;
+    let (name, out) = (
+        c"RedisModule_ClusterCanAccessKeysInSlot",
+        &raw mut can_access,
+    );
+    // SAFETY: the server writes a function of this type, or nothing.
+    unsafe {
+        api!(RedisModule_GetApi(name.as_ptr(), out.cast()));
+        can_access.is_some_and(|can_access| can_access(slot.into()) == 0)
     }
 }

@@ -59,7 +59,7 @@ impl<K: Keeper> Methods for Entries<K> {
     type Value = EntryBlock;
     const HAS_AUXILIARY: bool = true;
 
-    fn load(io: &mut Io, version: u64) -> Option<EntryBlock> {
+    fn load(io: &mut Io, _: KeyName<'_>, version: u64) -> Option<EntryBlock> {
         check_encoding(version)?;
         let (head, value) = (io.load_bytes()?, io.load_bytes()?);
         EntryBlock::new(

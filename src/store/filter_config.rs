@@ -2,6 +2,8 @@
 
 use std::cell::Cell;
 
+use cacheguard_ids::cluster::slot_of;
+
 use super::room;
 use crate::filter::{Capacity, ErrorRate, Expansion, Limits, MAX_BYTES, Need, Spec};
 use crate::redis::config::{Number, Text};
@@ -23,7 +25,7 @@ static EXPANSION: Number = Number::new(
 static ERROR_RATE: MainThread<Cell<ErrorRate>> = MainThread::new(Cell::new(ErrorRate::DEFAULT));
 static ERROR_RATE_TEXT: Text = Text::new(
     c"bf-error-rate",
-    || ERROR_RATE.get().get().to_string(),
+    || ERROR_RATE.get().get().to_string().into(),
     |text| {
         let rate = ErrorRate::new(parse(text).unwrap_or(f64::NAN));
         rate.map(|rate| ERROR_RATE.set(rate))
@@ -53,10 +55,12 @@ pub fn with_limits<T>(ctx: Ctx<'_>, work: impl FnOnce(&Limits) -> T) -> T {
 
 /// The same for a data type's methods. They serve `RESTORE` and `COPY`, which the server refuses
 /// when it is full, but also a snapshot or a primary, whose filters must load whatever their size.
-pub(super) fn with_load_limits<T>(work: impl FnOnce(&Limits) -> T) -> T {
+/// So must those of a slot that is moving here, since the move completes even if they are refused.
+pub(super) fn with_load_limits<T>(key: &[u8], work: impl FnOnce(&Limits) -> T) -> T {
     let ctx = Ctx::detached();
     let has_room = |need| fits_maxmemory(ctx, need);
-    work(&Limits::new(MAX_FILTER_BYTES.get(), &has_room).unless(&|| ctx.takes_data_as_given()))
+    let is_obliged = || ctx.takes_data_as_given() || server::is_closed_to_clients(slot_of(key));
+    work(&Limits::new(MAX_FILTER_BYTES.get(), &has_room).unless(&is_obliged))
 }
 
 /// The server checks `maxmemory` only between commands, and a filter is one huge allocation.

@@ -40,8 +40,10 @@ impl<const THEIRS: bool> Filters<THEIRS> {
 impl<const THEIRS: bool> Methods for Filters<THEIRS> {
     type Value = Box<Filter>;
 
-    fn load(io: &mut Io, version: u64) -> Option<Box<Filter>> {
-        let loaded = with_load_limits(|limits| Filter::load(Self::FORMAT, version, io, limits));
+    fn load(io: &mut Io, key: KeyName<'_>, version: u64) -> Option<Box<Filter>> {
+        let loaded = with_load_limits(key.name, |limits| {
+            Filter::load(Self::FORMAT, version, io, limits)
+        });
         Io::accept(loaded).map(Box::new)
     }
 
@@ -96,9 +98,9 @@ impl<const THEIRS: bool> Methods for Filters<THEIRS> {
         );
     }
 
-    fn copy(_: KeyName<'_>, filter: &Box<Filter>) -> Option<Box<Filter>> {
+    fn copy(from: KeyName<'_>, filter: &Box<Filter>) -> Option<Box<Filter>> {
         let explain = |cause| log(Level::Warning, format_args!("cannot copy: {cause}"));
-        let copy = with_load_limits(|limits| filter.try_clone(limits));
+        let copy = with_load_limits(from.name, |limits| filter.try_clone(limits));
         copy.map(Box::new).map_err(explain).ok()
     }
 

@@ -27,6 +27,8 @@ pub fn nulls(ctx: Ctx<'_>, args: &[Str]) -> Result<(), Error> {
     let (count, guard) = (arguments::count(&args[1..])?, arguments::guard(&args[0])?);
     let (caller, db, now) = (Caller::of(ctx), ctx.db(), server::command_time());
     let (mut taken, mut may_pass_over) = (Vec::new(), 10 * count.max(100));
+    // There the server looks for every key in the one slot that the caller has named.
+    let can_look = !(ctx.is_clustered() && ctx.is_in_transaction_or_script());
     for _ in 0..node::inspect(|engine| engine.listed_nulls(guard, db)) {
         if taken.len() == count || may_pass_over == 0 {
             break;
@@ -40,6 +42,11 @@ pub fn nulls(ctx: Ctx<'_>, args: &[Str]) -> Result<(), Error> {
             // It stays listed for someone who may.
             node::with_engine(|engine| engine.relist_null(guard, key.key(), until));
             may_pass_over -= 1;
+            continue;
+        }
+        if !can_look {
+            // At worst this costs a needless recheck. The recheck's new marker can be listed again.
+            taken.extend((now < until).then_some(key));
             continue;
         }
         let mut site = KeySite::new(ctx, EntryKey::observe(ctx, &name));

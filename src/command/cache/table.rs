@@ -188,7 +188,7 @@ pub const COMMANDS: &[Command] = &[
         name: c"cache.nulls",
         handler: handler(inspect::nulls),
         arity: -2,
-        access: Access::Read,
+        access: Access::Inspect,
         fast: false,
         summary: c"Hands out keys whose null marker was read, for a job to recheck.",
         complexity: c"O(N) for N keys handed out",

@@ -6,20 +6,21 @@ use super::table::COMMANDS;
 use crate::filter::Format;
 use crate::redis::registry::{Access, Command, command_exists};
 use crate::redis::{Ctx, Level, c_text, log};
-use crate::store::{filter_config, filter_type};
+use crate::store::filter_type;
 
 /// The server stops when a module that loads after us finds one of its names taken.
 const ORDER_HINT: &str = "if RedisBloom is to load after cacheguard, pass `bf-aliases no`";
 
-pub fn register(ctx: Ctx<'_>, bf_aliases: bool, in_category: bool) -> Result<(), String> {
+/// Returns whether it took `BF.*`.
+pub fn register(ctx: Ctx<'_>, bf_aliases: bool, in_category: bool) -> Result<bool, String> {
     let add = |command: &Command, name: &CStr| {
         let registered = command.register(ctx, name, in_category);
         registered
             .then_some(())
             .ok_or(format!("cannot register {name:?}"))
     };
-    if !filter_type::register(ctx, Format::Ours) || !filter_config::register(ctx) {
-        return Err("cannot register the filter type and its configuration".into());
+    if !filter_type::register(ctx, Format::Ours) {
+        return Err("cannot register the filter type".into());
     }
     COMMANDS
         .iter()
@@ -31,10 +32,11 @@ pub fn register(ctx: Ctx<'_>, bf_aliases: bool, in_category: bool) -> Result<(),
     let aliases: Vec<_> = public
         .map(|command| (command, alias(command.name)))
         .collect();
-    let taken = if !bf_aliases {
-        "CACHE.BF* only, because of `bf-aliases no`".into()
-    } else if aliases.iter().any(|(_, name)| command_exists(ctx, name)) {
+    let are_owned = aliases.iter().any(|(_, name)| command_exists(ctx, name));
+    let taken = if are_owned {
         "CACHE.BF* only, because another module owns BF.*".into()
+    } else if !bf_aliases {
+        "CACHE.BF* only, because of `bf-aliases no` or `cacheguard.bf-aliases no`".into()
     } else {
         aliases
             .iter()
@@ -45,7 +47,7 @@ pub fn register(ctx: Ctx<'_>, bf_aliases: bool, in_category: bool) -> Result<(),
         }
     };
     log(Level::Notice, format_args!("filter commands: {taken}"));
-    Ok(())
+    Ok(bf_aliases && !are_owned)
 }
 
 fn alias(name: &CStr) -> CString {

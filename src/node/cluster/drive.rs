@@ -40,7 +40,7 @@ impl Local for Engine {
     }
 }
 
-/// A module that has called this must not fail to load: it has a timer and a receiver.
+/// A module that has called this must not fail to load: the server keeps its receiver.
 pub fn start(ctx: Ctx<'_>) {
     if ctx.is_clustered() {
         ctx.listen_on_bus(on_message);
