@@ -7,7 +7,7 @@ use cacheguard_harness::{Client, Server, redisbloom_path, server_path};
 
 type Probe = fn(&mut Client) -> bool;
 
-const FEATURES: [(&str, Probe); 7] = [
+const FEATURES: [(&str, Probe); 9] = [
     // Or Valkey. It brought ACL categories for modules, and snapshots that omit an idle module.
     ("redis_7_2", |client| {
         let version = client.info("server").text("redis_version");
@@ -25,6 +25,14 @@ const FEATURES: [(&str, Probe); 7] = [
     }),
     ("earlier_release", |_| {
         env::var_os("CACHEGUARD_EARLIER").is_some()
+    }),
+    ("lrm_eviction", |client| {
+        !client
+            .run("CONFIG SET maxmemory-policy allkeys-lrm")
+            .is_error()
+    }),
+    ("not_valkey", |client| {
+        client.info("server").get("valkey_version").is_none()
     }),
     // A build of RedisBloom loads only into servers of about its own age.
     ("redisbloom", |_| {

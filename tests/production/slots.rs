@@ -111,7 +111,7 @@ impl<'a> Move<'a> {
                 client.run("CLUSTER SLOTS").array().iter().any(|range| {
                     let range = range.array();
                     (range[0].int()..=range[1].int()).contains(&self.slot)
-                        && range[2].array()[1].int() == self.target.port().into()
+                        && range[2].array()[1].int() == i64::from(self.target.port())
                 })
             });
         }
