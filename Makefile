@@ -7,7 +7,7 @@ TESTED := -p cacheguard -p cacheguard-harness -p cacheguard-ids -p cacheguard-re
 TOOL := scripts/with-redis.sh cargo run --release -p
 
 .PHONY: build module run test test-servers test-tool test-clients test-monitoring lint \
-	demo drill bench soak fuzz install dist clean help
+	demo drill hidden-rows bench soak fuzz install dist clean help
 .NOTPARALLEL:
 
 build: module ## Build the module and the tool (the default)
@@ -45,6 +45,9 @@ demo: module ## Count database queries with and without cacheguard [IDS=file, on
 drill: module ## Replay five incidents against MariaDB
 	@scripts/setup.sh mariadb
 	$(TOOL) cacheguard-drill -- $(ARGS)
+
+hidden-rows: module ## Measure how soon rows inserted by plain SQL are served, amid floods
+	$(TOOL) cacheguard-hidden-rows
 
 bench: module ## Compare speed with GET, Lua and RedisBloom [REDISBLOOM=path] [CACHEGUARD_EARLIER=path]
 	$(TOOL) cacheguard-speed -- $(ARGS)
