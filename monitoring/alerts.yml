@@ -2,12 +2,23 @@ groups:
   - name: cacheguard
     rules:
       - alert: CacheguardFilterUnusable
-        expr: rate(cacheguard_guard_unfiltered_total[5m]) > 0
+        expr: |
+          cacheguard_guard_filter_open + cacheguard_guard_filter_missing > 0
+          or rate(cacheguard_guard_unfiltered_total[5m]) > 0
         for: 10m
         labels: { severity: warning }
         annotations:
           summary: "{{ $labels.guard }} has no usable filter, so made-up ids reach the database."
           action: CACHE.EXPLAIN one of its keys, then rebuild and seal the filter.
+
+      - alert: CacheguardFilterSuspect
+        # On a replica, every filter that came with a full sync is suspect, and none is asked.
+        expr: cacheguard_guard_filter_suspect > 0 unless on (instance) redis_instance_info{role="slave"}
+        for: 1h
+        labels: { severity: warning }
+        annotations:
+          summary: "The filter of {{ $labels.guard }} may lack rows, so the database keeps being asked."
+          action: Rebuild the filter.
 
       - alert: CacheguardRowsHealed
         expr: increase(cacheguard_guard_healed_total[15m]) > 0

@@ -8,8 +8,8 @@ local function set(words)
   return members
 end
 
-local statuses = set("hit refresh stale null absent invalid lock wait limited")
-local counters = set("fills refused_fills lapsed_leases unfiltered healed panics")
+local statuses = set("hit refresh stale null absent invalid lock wait limited miss")
+local counters = set("fills refused_fills lapsed_leases unfiltered healed invalidations panics")
 local values = {}
 
 local function emit(prefix, field, value, guard)

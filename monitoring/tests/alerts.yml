@@ -19,6 +19,43 @@ tests:
               action: CACHE.EXPLAIN one of its keys, then rebuild and seal the filter.
       - { alertname: CacheguardFilterUnusable, eval_time: 30m, exp_alerts: [] }
 
+  - name: a filter that stays open or missing fires without any read, a sealed one does not
+    interval: 30s
+    input_series:
+      - { series: 'cacheguard_guard_filter_open{guard="a:*"}', values: 0x10 1x20 0x10 }
+      - { series: 'cacheguard_guard_filter_missing{guard="a:*"}', values: 1x10 0x31 }
+      - { series: 'cacheguard_guard_filter_open{guard="b:*"}', values: 1x4 0x37 }
+      - { series: 'cacheguard_guard_filter_missing{guard="b:*"}', values: 0x42 }
+    alert_rule_test:
+      - { alertname: CacheguardFilterUnusable, eval_time: 9m, exp_alerts: [] }
+      - alertname: CacheguardFilterUnusable
+        eval_time: 12m
+        exp_alerts:
+          - exp_labels: { severity: warning, guard: "a:*" }
+            exp_annotations:
+              summary: "a:* has no usable filter, so made-up ids reach the database."
+              action: CACHE.EXPLAIN one of its keys, then rebuild and seal the filter.
+      - { alertname: CacheguardFilterUnusable, eval_time: 18m, exp_alerts: [] }
+
+  - name: a filter that stays suspect fires, but not on a replica or if it is soon rebuilt
+    interval: 30s
+    input_series:
+      - { series: 'cacheguard_guard_filter_suspect{instance="p",guard="a:*"}', values: 1x140 0x20 }
+      - { series: 'cacheguard_guard_filter_suspect{instance="p",guard="b:*"}', values: 1x60 0x100 }
+      - { series: 'cacheguard_guard_filter_suspect{instance="r",guard="a:*"}', values: 1x160 }
+      - { series: 'redis_instance_info{instance="p",role="master"}', values: 1x160 }
+      - { series: 'redis_instance_info{instance="r",role="slave"}', values: 1x160 }
+    alert_rule_test:
+      - { alertname: CacheguardFilterSuspect, eval_time: 59m, exp_alerts: [] }
+      - alertname: CacheguardFilterSuspect
+        eval_time: 65m
+        exp_alerts:
+          - exp_labels: { severity: warning, instance: p, guard: "a:*" }
+            exp_annotations:
+              summary: "The filter of a:* may lack rows, so the database keeps being asked."
+              action: Rebuild the filter.
+      - { alertname: CacheguardFilterSuspect, eval_time: 75m, exp_alerts: [] }
+
   - name: one healed row fires, a restart does not
     interval: 30s
     input_series:

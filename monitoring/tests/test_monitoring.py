@@ -30,6 +30,21 @@ class Prometheus:
         result = self.get("query", query=expression)["result"]
         return [(sample["metric"], float(sample["value"][1])) for sample in result]
 
+    def alerts(self):
+        """Those that fire, and those that will if their cause lasts."""
+        alerts = self.get("alerts")["alerts"]
+        return {(alert["labels"]["alertname"], alert["labels"].get("guard")) for alert in alerts}
+
+    def await_evaluations(self):
+        """Waits until the rules have seen all that has been scraped so far."""
+        seen = set()
+
+        def evaluated_twice_more():
+            seen.add(self.get("rules")["groups"][0]["lastEvaluation"])
+            return len(seen) > 2
+
+        eventually("the rules are evaluated", evaluated_twice_more)
+
     def await_value(self, expression, expected):
         eventually(
             f"{expression} is {expected}",
@@ -94,6 +109,10 @@ def prometheus(stack, server, tmp_path_factory):
     server.run("CACHE.GUARD", ODD_PATTERN)
     server.run("BF.ADD", "items", 1)
     server.run("BF.SEAL", "items")
+    server.run("CACHE.GUARD", "open:*", "FILTER", "unsealed")
+    server.run("BF.ADD", "unsealed", 1)
+    server.run("CACHE.GUARD", "copy:*", "FILTER", "copied")
+    server.run("COPY", "items", "copied")
     read("slow:1")
 
     # Prometheus must see the counters at zero to see them rise.
@@ -101,6 +120,8 @@ def prometheus(stack, server, tmp_path_factory):
     prometheus.await_value("cacheguard_loaded", 1)
     server.run("CACHE.SET", "item:2", read("item:2"), "unannounced")
     server.run("CACHE.SETNULL", "lost:1", read("lost:1"))
+    server.run("CACHE.INVALIDATE", "item:3")
+    server.run("CACHE.GET", "item:3")
     for key in ("item:2", "item:2", "lost:1", "other", "slow:2"):
         read(key)
     prometheus.await_value('cacheguard_replies_total{status="limited"}', 1)
@@ -126,23 +147,49 @@ def test_every_statistic_arrives_with_its_value(prometheus, server, guard):
 
 def test_any_pattern_makes_a_label(prometheus):
     guards = {labels["guard"] for labels, _ in prometheus.query("cacheguard_guard_waiters")}
-    assert guards == {"*", "slow:*", "lost:*", "item:*", 'a,b="c"%0A%25%FF:*'}
+    assert guards == {"*", "slow:*", "lost:*", "item:*", "open:*", "copy:*", 'a,b="c"%0A%25%FF:*'}
 
 
 def test_the_alerts_see_the_trouble_and_nothing_else(prometheus):
     expected = {
         ("CacheguardFilterUnusable", "lost:*"),
+        ("CacheguardFilterUnusable", "open:*"),
+        ("CacheguardFilterSuspect", "copy:*"),
         ("CacheguardRowsHealed", "item:*"),
         ("CacheguardLoadsAtLimit", "slow:*"),
         ("CacheguardLoadsAtLimit", "*"),
         ("CacheguardRequestsLimited", "slow:*"),
     }
+    eventually("the alerts are raised", lambda: prometheus.alerts() == expected)
 
-    def raised():
-        alerts = prometheus.get("alerts")["alerts"]
-        return {(alert["labels"]["alertname"], alert["labels"].get("guard")) for alert in alerts}
 
-    eventually("the alerts are raised", lambda: raised() == expected)
+def test_a_healthy_server_under_a_flood_raises_nothing_and_nor_does_its_replica(
+    stack, tmp_path_factory
+):
+    server, replica = (Server(tmp_path_factory.mktemp("healthy")) for _ in range(2))
+    stack.callback(server.kill)
+    stack.callback(replica.kill)
+    server.run("CACHE.GUARD", "item:*", "FILTER", "items")
+    server.run("BF.RESERVE", "items", 1e-15, 10)
+    server.run("BF.ADD", "items", 1)
+    server.run("BF.SEAL", "items")
+    replica.run("REPLICAOF", "127.0.0.1", server.port)
+    of_primary, of_replica = (
+        watch(stack, node, tmp_path_factory.mktemp("prometheus")) for node in (server, replica)
+    )
+    of_primary.await_value("cacheguard_filter_sealed", 1)
+    of_replica.await_value("cacheguard_filter_suspect", 1)
+
+    checks = 0
+    for made_up in range(1000):
+        key = f"item:x{made_up}"
+        if token := server.run("CACHE.GETORLOCK", key)[2]:
+            checks += server.run("CACHE.SETNULL", key, token)
+    assert checks > 0
+    of_primary.await_value("cacheguard_fills_total", checks)
+    for prometheus in (of_primary, of_replica):
+        prometheus.await_evaluations()
+        assert prometheus.alerts() == set()
 
 
 @pytest.mark.parametrize("query", QUERIES, ids=range(len(QUERIES)))
