@@ -4,6 +4,7 @@ use super::persistence;
 use super::state::{inspect, with_node};
 use crate::cache::entry::{ARRIVED, Header, Stamp};
 use crate::cache::{HeldEntry, Key};
+use crate::redis::server;
 use crate::store::Saved;
 use crate::store::entry_type::Keeper;
 
@@ -15,10 +16,18 @@ impl Keeper for ThisNode {
     }
 
     /// A snapshot's entries were judged when it was saved. A dump may be of any age.
-    fn stamp_for_loaded() -> Stamp {
-        with_node(|node| match node.is_loading {
-            true => node.engine.current_stamp(),
-            false => ARRIVED,
+    fn stamp_for_loaded(key: Key<'_>) -> Stamp {
+        with_node(|node| {
+            if node.is_loading {
+                return node.engine.current_stamp();
+            }
+            // No `restore` event will come, here or when the AOF is read. A visit gives the entry
+            // its expiry, and passes on to the AOF what invalidations have made of it.
+            if !server::can_subscribe_to_keys() {
+                node.engine.revisit_soon(key);
+                node.wake_by(0);
+            }
+            ARRIVED
         })
     }
 

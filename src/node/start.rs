@@ -2,7 +2,7 @@
 
 use super::keeper::ThisNode;
 use super::{events, report, state, tick};
-use crate::redis::{Ctx, InfoSection};
+use crate::redis::{Ctx, InfoSection, server};
 use crate::store::entry_type;
 
 /// False if the server refuses any of it.
@@ -11,6 +11,6 @@ pub fn start(ctx: Ctx<'_>) -> bool {
     events::read_config();
     entry_type::register::<ThisNode>(ctx)
         && ctx.subscribe_to_server(events::on_server_event)
-        && ctx.subscribe_to_keys(events::on_key_event)
+        && (!server::can_subscribe_to_keys() || ctx.subscribe_to_keys(events::on_key_event))
         && InfoSection::register(ctx, report::write_info)
 }

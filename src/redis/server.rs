@@ -2,7 +2,7 @@
 
 use std::ffi::{CStr, c_int};
 
-use super::ctx::Ctx;
+use super::ctx::{Ctx, is_valkey};
 
 /// The time of the command that is running, in Unix milliseconds. Where the server has it at hand,
 /// that saves a clock read and agrees with key expiry.
@@ -66,4 +66,10 @@ pub fn is_closed_to_clients(slot: u16) -> bool {
         api!(RedisModule_GetApi(name.as_ptr(), out.cast()));
         can_access.is_some_and(|can_access| can_access(slot.into()) == 0)
     }
+}
+
+/// Once a module listens to key events, Valkey leaves the caller of `MOVE` or `COPY` in the
+/// database that the key went to.
+pub fn can_subscribe_to_keys() -> bool {
+    !is_valkey()
 }

@@ -24,7 +24,7 @@ const ENCODING: u8 = 2;
 pub trait Keeper {
     fn outdated_header(key: Key<'_>, entry: &HeldEntry<'_>) -> Option<Header>;
     /// For an entry that is being read from a snapshot or a dump.
-    fn stamp_for_loaded() -> Stamp;
+    fn stamp_for_loaded(key: Key<'_>) -> Stamp;
     fn tracked_entry_left(key: Key<'_>);
     fn state_to_save() -> Saved;
     fn state_loaded(saved: Saved);
@@ -59,12 +59,12 @@ impl<K: Keeper> Methods for Entries<K> {
     type Value = EntryBlock;
     const HAS_AUXILIARY: bool = true;
 
-    fn load(io: &mut Io, _: KeyName<'_>, version: u64) -> Option<EntryBlock> {
+    fn load(io: &mut Io, KeyName { db, name }: KeyName<'_>, version: u64) -> Option<EntryBlock> {
         check_encoding(version)?;
         let (head, value) = (io.load_bytes()?, io.load_bytes()?);
         EntryBlock::new(
             Io::accept(Entry::decode(&head, &value))?,
-            K::stamp_for_loaded(),
+            K::stamp_for_loaded(Key { db, name }),
         )
     }
 

@@ -2,7 +2,7 @@
 
 use crate::cache_support::*;
 use crate::filter_support::assert_error;
-use crate::support::await_same_contents;
+use crate::support::{await_same_contents, needs};
 
 #[test]
 fn a_lease_converts_a_plain_string_and_keeps_its_value_and_expiry() {
@@ -40,6 +40,8 @@ fn a_cache_command_leaves_a_filter_at_its_key_alone() {
     }
 }
 
+/// On Valkey the module cannot listen for `PERSIST`, as the next test would show.
+#[needs(not_valkey)]
 #[test]
 fn an_entry_goes_at_the_end_of_its_life_despite_persist() {
     let (server, mut client) = start(&[]);
@@ -52,6 +54,32 @@ fn an_entry_goes_at_the_end_of_its_life_despite_persist() {
         client.run("DBSIZE").int() == 1 && client.run("PEXPIRETIME lasting") == expiry
     });
     await_same_contents(&server, &replica);
+}
+
+#[test]
+fn moving_or_copying_a_key_leaves_the_caller_in_its_database() {
+    let (_server, mut client) = start(&[]);
+    client.run("MSET here v moved v").ok();
+    for command in ["MOVE moved 1", "COPY here copied DB 2"] {
+        assert_eq!(client.run(command).int(), 1);
+        assert!(client.exists("here"), "{command}");
+    }
+}
+
+#[test]
+fn a_dump_from_before_a_group_invalidation_stays_outdated_when_the_aof_is_read() {
+    let (mut server, mut client) = start_with(Server::with().config("appendonly yes"), &["k:*"]);
+    client.put("k:1 old");
+    let dump = client.run("DUMP k:1");
+    client.run("CACHE.INVALIDATEALL k:*").ok();
+    client
+        .run(("RESTORE k:1", HOUR, dump.bytes(), "REPLACE"))
+        .ok();
+    outlast(20);
+    // Timers that are due run between two commands.
+    client.run("PING");
+    server.restart();
+    server.client().peek("k:1").is(Miss);
 }
 
 #[test]
@@ -70,6 +98,7 @@ fn an_entry_that_is_restored_without_an_expiry_goes_at_the_end_of_its_life() {
     eventually("both are gone", || client.run("DBSIZE").int() == 0);
 }
 
+#[needs(not_valkey)]
 #[test]
 fn persist_still_works_on_strings_and_filters() {
     let (_server, mut client) = start(&[]);
