@@ -33,6 +33,7 @@ pub use output::Output;
 pub use records::{GuardOptions, Records};
 pub use seats::Limit;
 pub use view::{Health, NodeId, Primary, View};
+pub use wire::PADDING;
 
 use self::peer::Peer;
 use self::pending::Spreads;

@@ -13,6 +13,9 @@ use super::seats::{Report, Round};
 /// The digit is the protocol's version.
 const MARK: &[u8] = b"cacheguard1";
 
+/// One such byte may come before the mark, and means nothing.
+pub const PADDING: u8 = 0;
+
 #[derive(Serialize, Deserialize)]
 pub enum Message {
     /// Asks for the records, unless they have this digest. `first` until the receiver has answered
@@ -49,6 +52,7 @@ impl Message {
     }
 
     pub fn decode(bytes: &[u8]) -> Option<Self> {
+        let bytes = bytes.strip_prefix(&[PADDING]).unwrap_or(bytes);
         let (checksum, body) = bytes.strip_prefix(MARK)?.split_first_chunk()?;
         (xxh3_64(body) == u64::from_le_bytes(*checksum)).then(|| from_bytes(body))?
     }

@@ -5,7 +5,7 @@ use std::time::Instant;
 
 use crate::cache::time::Millis;
 use crate::cache::{ClientId, OwnedKey};
-use crate::cluster::{ChangeId, Cluster, Failure};
+use crate::cluster::{ChangeId, Cluster, Failure, NodeId, PADDING};
 use crate::redis::{Blocked, NodeName};
 
 /// What a command replies once every primary has its change.
@@ -30,6 +30,9 @@ pub struct Link {
     pub checked_at: Option<Millis>,
     pub next_poll: Millis,
 
+    /// Of the last message to each peer.
+    sent_lengths: BTreeMap<NodeId, usize>,
+
     pub guards_changed: bool,
     /// The primaries and the seats that the engine was last told.
     pub share: (u64, Vec<u64>),
@@ -49,6 +52,7 @@ impl Link {
             read_at: 0,
             checked_at: None,
             next_poll: 0,
+            sent_lengths: BTreeMap::new(),
             guards_changed: true,
             share: (0, Vec::new()),
             to_withdraw: Vec::new(),
@@ -59,6 +63,17 @@ impl Link {
     /// The protocol's clock, which nobody can set back.
     pub fn now(&self) -> Millis {
         self.started.elapsed().as_millis() as Millis
+    }
+
+    /// Redis leaves Nagle's algorithm on for the links that it opens, so a message waits until the
+    /// one before is acknowledged. Linux takes segments of equal length for full ones, and then
+    /// holds its acknowledgement back for 40 ms. So no two messages in a row have the same length.
+    pub fn vary_length(&mut self, to: NodeId, message: &mut Vec<u8>) {
+        let last = self.sent_lengths.entry(to).or_default();
+        if *last == message.len() {
+            message.insert(0, PADDING);
+        }
+        *last = message.len();
     }
 
     /// Whether this is a primary that may lack the cluster's guards, or its share of the seats.

@@ -130,7 +130,10 @@ pub(super) fn advance(ctx: Ctx<'_>, paused: bool) -> Vec<(ChangeId, Result<(), F
     {
         for output in outputs {
             match output {
-                Output::Send(to, message) => ctx.send_on_bus(&to.0, &message),
+                Output::Send(to, mut message) => {
+                    with_link(|link, _| link.vary_length(to, &mut message));
+                    ctx.send_on_bus(&to.0, &message);
+                }
                 Output::SetGuard {
                     pattern,
                     options,
