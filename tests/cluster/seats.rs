@@ -97,7 +97,7 @@ fn a_guards_own_limit_is_shared_too_and_a_blocked_caller_gets_a_borrowed_seat() 
     let mut granted = 0;
     eventually("two seats are borrowed", || {
         let replies = callers.iter_mut().filter_map(Client::poll);
-        granted += replies.map(|it| it.triple().lock()).count();
+        granted += replies.inspect(|it| _ = it.triple().lock()).count();
         granted == 4
     });
     assert_eq!(
