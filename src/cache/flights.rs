@@ -9,6 +9,7 @@ use std::ops::{Index, IndexMut};
 use hashbrown::HashTable;
 use slab::Slab;
 
+use super::entry::Stamp;
 use super::guard::GuardId;
 use super::key::{ClientId, Key, OwnedKey};
 use super::time::Millis;
@@ -26,6 +27,7 @@ pub struct Lease {
     pub client: ClientId,
     pub granted_at: Millis,
     pub until: Millis,
+    pub stamp: Stamp,
 }
 
 pub struct Flight {

@@ -2,10 +2,6 @@
 //!
 //! Whatever a flood can make us keep is bounded here, so that it cannot push real values out.
 
-use std::collections::BTreeMap;
-
-use super::time::{Millis, SECOND};
-
 /// What the server keeps for a blocked call.
 const WAITER_BYTES: u64 = 40 << 10;
 /// What a key with a null marker takes beside its name.
@@ -36,6 +32,8 @@ pub struct Room {
     pub takes_writes: bool,
     /// The share of `maxmemory` that is in use.
     pub used: f32,
+    /// In all databases.
+    pub null_markers: u64,
 }
 
 impl Memory {
@@ -82,39 +80,13 @@ impl Memory {
         };
         waiters * WAITER_BYTES <= self.share(divisor, u64::MAX)
     }
-}
 
-/// The memory of null markers, under the policies that cannot be told to evict them first.
-#[derive(Default)]
-pub(super) struct Markers {
-    bytes: u64,
-    /// By the second in which they expire.
-    ending: BTreeMap<Millis, u64>,
-}
-
-impl Markers {
-    /// Whether a marker for this key, living `until` then, fits; if so, it is counted.
-    pub fn admit(
-        &mut self,
-        key: &[u8],
-        until: Millis,
-        (memory, room): (Memory, Room),
-        now: Millis,
-    ) -> bool {
-        if memory.limit.is_none() || memory.eviction == Eviction::LeastUsed {
-            return true;
-        }
-        while let Some(ended) = self.ending.first_entry().filter(|end| *end.key() <= now) {
-            self.bytes -= ended.remove();
-        }
-        let bytes = MARKER_BYTES + key.len() as u64;
-        let nearly_full = memory.eviction == Eviction::Never && room.used > 0.95;
-        if nearly_full || self.bytes + bytes > memory.share(16, u64::MAX) {
-            return false;
-        }
-        self.bytes += bytes;
-        let second = until.next_multiple_of(SECOND);
-        *self.ending.entry(second).or_default() += bytes;
-        true
+    /// Only the policies that cannot be told to evict null markers first need a bound on them.
+    pub(super) fn fits_null_marker(&self, key: &[u8], room: Room) -> bool {
+        let nearly_full = self.eviction == Eviction::Never && room.used > 0.95;
+        let bytes = (room.null_markers + 1) * (MARKER_BYTES + key.len() as u64);
+        self.limit.is_none()
+            || self.eviction == Eviction::LeastUsed
+            || (!nearly_full && bytes <= self.share(16, u64::MAX))
     }
 }

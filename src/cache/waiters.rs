@@ -30,6 +30,8 @@ pub struct Waiter {
     pub flight: FlightId,
     pub guard: GuardId,
     pub loader: Loader,
+    /// Its connection has running loads, which it cannot finish while it is blocked.
+    pub holds_seats: bool,
     pub blocked_at: Millis,
     pub deadline: Millis,
 }
@@ -38,7 +40,7 @@ pub struct Waiter {
 struct Queue {
     waiters: u64,
     nominees: BTreeSet<Ticket>,
-    /// The oldest `NESTED` waiter of each key, who needs no free seat.
+    /// Each key's oldest waiter among those who never wait for a seat, such as `NESTED` ones.
     nested_nominees: BTreeSet<Ticket>,
 }
 

@@ -19,7 +19,7 @@ use crate::cache::{
 use crate::redis::{Ctx, Level, OwnedStr, Str, log, server};
 use crate::store::filter_config::with_limits;
 use crate::store::filter_effects::{self, Ids};
-use crate::store::{EntryKey, FilterKey, NoFilter, room};
+use crate::store::{EntryBlock, EntryKey, FilterKey, NoFilter, room};
 use crate::syntax::Quoted;
 
 /// Whoever makes one ends with [`Self::finish`], after replying.
@@ -153,7 +153,11 @@ impl<'a> Site<'a> for KeySite<'a> {
                 Some(error) => (node.took_writes_at, node.refusal) = (0, error),
             });
         }
-        Room { takes_writes, used }
+        Room {
+            takes_writes,
+            used,
+            null_markers: EntryBlock::null_markers(),
+        }
     }
 
     fn may_block(&mut self) -> bool {

@@ -77,6 +77,10 @@ impl Ctx<'_> {
         self.has_flag(raw::REDISMODULE_CTX_FLAGS_RESP3)
     }
 
+    pub fn is_in_script(self) -> bool {
+        self.has_flag(raw::REDISMODULE_CTX_FLAGS_LUA)
+    }
+
     pub fn is_primary(self) -> bool {
         self.has_flag(raw::REDISMODULE_CTX_FLAGS_MASTER)
     }

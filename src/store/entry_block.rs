@@ -14,6 +14,7 @@
 //! allocation into a much larger size class, the value is allocated apart and its address comes here.
 
 use std::ptr::NonNull;
+use std::sync::atomic::{AtomicU64, Ordering};
 
 use crate::cache::entry::{Entry, Header, Kind, Life, Stamp, Tag, Tags, narrow};
 use crate::cache::{HeldEntry, ListEpoch};
@@ -29,6 +30,9 @@ const STAMP_END: usize = REFRESH_END + 6;
 const TAG_COUNT_BYTES: usize = 2;
 /// Beside the head's own bytes, about the most that its allocation takes if the value is apart.
 const COST_OF_APART: usize = 15;
+
+/// Blocks may be freed on any thread.
+static NULL_MARKERS: AtomicU64 = AtomicU64::new(0);
 
 /// Owns its allocations. Only the marks and the stamp ever change.
 #[repr(transparent)]
@@ -99,7 +103,7 @@ impl EntryBlock {
         let before_value = used + tags.len();
         let growth = size_class(before_value + value.len()) - size_class(value.len());
         if growth <= before_value + COST_OF_APART {
-            return allocate([&head[..used], tags, value]).map(Self);
+            return allocate([&head[..used], tags, value]).map(Self::counted);
         }
         head[0] |= APART;
         let apart = allocate([value])?;
@@ -109,7 +113,29 @@ impl EntryBlock {
             // SAFETY: allocated just now, and used by nothing.
             unsafe { alloc::free(apart) }
         }
-        block.map(Self)
+        block.map(Self::counted)
+    }
+
+    #[inline]
+    fn counted(start: NonNull<u8>) -> Self {
+        let block = Self(start);
+        if block.kind() == Kind::Null {
+            NULL_MARKERS.fetch_add(1, Ordering::Relaxed);
+        }
+        block
+    }
+
+    #[inline]
+    fn uncount(&self) {
+        if self.kind() == Kind::Null {
+            NULL_MARKERS.fetch_sub(1, Ordering::Relaxed);
+        }
+    }
+
+    /// How many there are on this node.
+    #[inline]
+    pub fn null_markers() -> u64 {
+        NULL_MARKERS.load(Ordering::Relaxed)
     }
 
     /// Starts to fetch the head and the first bytes of the value.
@@ -225,6 +251,7 @@ impl EntryBlock {
 
     /// Makes it an empty entry where it cannot be replaced by one. Its memory stays until it goes.
     pub fn mark_empty(&self) {
+        self.uncount();
         self.set_marks(self.marks() & !(3 << KIND_SHIFT));
     }
 
@@ -266,6 +293,7 @@ impl EntryBlock {
 
 impl Drop for EntryBlock {
     fn drop(&mut self) {
+        self.uncount();
         let allocations = self.apart().into_iter().chain([self.0]);
         // SAFETY: they are ours, and nothing uses them afterwards.
         allocations.for_each(|block| unsafe { alloc::free(block) });

@@ -14,6 +14,7 @@ pub mod records;
 pub mod room;
 mod saved;
 
+pub use entry_block::EntryBlock;
 pub use entry_key::EntryKey;
 pub use filter_key::{FilterKey, NoFilter};
 pub use saved::Saved;

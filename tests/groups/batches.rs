@@ -103,3 +103,25 @@ fn a_batch_spans_slots() {
     assert_eq!(count(&ask_batch(&mut client, "page:", "BATCH 1"), Lock), 50);
     assert_eq!(client.stat("loads_running"), 1);
 }
+
+#[test]
+fn the_scripts_of_two_connections_share_no_seat() {
+    let (server, mut client) = start_with(options(), &["* MAXLOADS 1"]);
+    let script = "return redis.call('CACHE.GETORLOCK', KEYS[1], 'BATCH', 1)";
+    client.call(("EVAL", script, 1, "page:1")).triple().lock();
+    let second = server.client().call(("EVAL", script, 1, "page:2"));
+    second.triple().is(Limited);
+}
+
+#[test]
+fn a_waiter_is_not_left_waiting_for_the_seat_that_it_holds_itself() {
+    let (server, mut client) = start_with(options(), &["* MAXLOADS 2"]);
+    let mut holder = server.client();
+    holder.lock("page:own");
+    let token = client.lock("page:1");
+    holder.send("CACHE.GETORLOCK page:1 WAIT 1h");
+    client.await_blocked(1);
+    client.guard("* MAXLOADS 1");
+    assert!(client.yes_or_no(("CACHE.UNLOCK", "page:1", token)));
+    holder.recv().triple().is(Limited);
+}

@@ -129,3 +129,13 @@ fn a_call_that_waits_for_a_seat_gets_a_lease_and_not_the_invalidated_value() {
         assert!(waiter.fill_with("page:1", token, "new TAG tea"));
     });
 }
+
+#[test]
+fn a_reader_does_not_wait_for_a_load_whose_pattern_was_invalidated() {
+    let (server, mut client) = serve();
+    let old = client.lock("page:1");
+    client.ok(BY_PATTERN);
+    let new = server.client().lock("page:1");
+    assert!(!client.fill("page:1", old, "old"));
+    assert!(client.fill("page:1", new, "new"));
+}

@@ -142,3 +142,17 @@ fn invalidations_stay_with_their_entries_through_two_swaps() {
         );
     });
 }
+
+#[test]
+fn an_invalidated_entry_does_not_revive_when_it_migrates_to_another_database_number() {
+    for_each_invalidation(|_, client, invalidation| {
+        let (target, mut there) = serve();
+        client.put_tagged("page:1");
+        client.ok(invalidation);
+        client.put_tagged("page:2");
+        let port = target.port();
+        client.ok(("MIGRATE 127.0.0.1", port, "", "5 30000 KEYS page:1 page:2"));
+        there.ok("SELECT 5");
+        assert_eq!(statuses(&there.ask_many("page:1 page:2")), [Lock, Hit]);
+    });
+}

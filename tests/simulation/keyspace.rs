@@ -130,6 +130,7 @@ impl<'a> Site<'a> for KeySite<'a> {
         Room {
             takes_writes: !self.space.out_of_memory,
             used: 0.0,
+            null_markers: 0,
         }
     }
 

@@ -30,6 +30,7 @@ impl Engine {
             client: loader.client,
             granted_at: now,
             until: now + loader.lease,
+            stamp: self.stamps.current(),
         };
         let load = Load {
             flight,
@@ -37,7 +38,7 @@ impl Engine {
             granted_at: now,
             lease_until: lease.until,
             grace: settings.grace,
-            stamp: self.stamps.current(),
+            stamp: lease.stamp,
             check: loader.check,
             stage: Stage::Leased(self.admission.seat(guard, batch, &self.guards, now)),
         };

@@ -34,7 +34,7 @@ use super::flights::Flights;
 use super::guard::Guards;
 use super::key::OwnedKey;
 use super::loads::Loads;
-use super::memory::{Markers, Memory};
+use super::memory::Memory;
 use super::nulls::NullLists;
 use super::reply::Answer;
 use super::request::BatchId;
@@ -62,7 +62,6 @@ pub struct Engine {
     checks: Checks,
     watch: FilterWatch,
     nulls: NullLists,
-    markers: Markers,
     stats: Stats,
 
     /// `None` outside a cluster.
@@ -110,7 +109,6 @@ impl Engine {
             checks: Checks::default(),
             watch: FilterWatch::default(),
             nulls: NullLists::default(),
-            markers: Markers::default(),
             stats: Stats::default(),
             slots: None,
             is_behind: false,

@@ -113,7 +113,8 @@ impl Engine {
                 .last_invalidation(visit.key, visit.hash, fill.tags),
             false => visit.now,
         };
-        let settled_at = invalidated_at + settle;
+        // The token is valid, so a later instant is one that the stamps have rounded up.
+        let settled_at = invalidated_at.min(granted_at) + settle;
         if fill.snapshot > 0 && granted_at <= invalidated_at + fill.snapshot {
             None
         } else if settle > 0 && granted_at < settled_at + fill.snapshot {
@@ -169,12 +170,7 @@ impl Engine {
         }
         let (kind, life) = self.life_for(guard, fill, facts.now);
         let life = life.ending_by(end);
-        let space = (self.memory, facts.room);
-        if kind == Kind::Null
-            && !self
-                .markers
-                .admit(visit.key.name, life.stale_until, space, facts.now)
-        {
+        if kind == Kind::Null && !self.memory.fits_null_marker(visit.key.name, facts.room) {
             return Content::Dropped;
         }
         Content::New(Entry {

@@ -148,7 +148,6 @@ impl Engine {
         }
         self.nulls.drop_all();
         self.cooldowns = Cooldowns::default();
-        self.markers = Default::default();
         self.checks.forget_ids();
         self.stamps.forget_keys();
         self.catch_up(now);

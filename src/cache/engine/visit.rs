@@ -108,6 +108,13 @@ impl Engine {
         if let Some(flight) = flight.filter(|_| !held.is_tracked()) {
             self.detach(flight);
         }
+        // A reader need not wait for a load that can no longer be stored. Tags come only with the fill.
+        if let Some(flight) = flight
+            && let Some(lease) = self.flights[flight].lease
+            && self.stamps.cutoff(key, &[], lease.stamp).is_some()
+        {
+            self.flights[flight].void(self.tokens.last());
+        }
         if self.catch_up(now) {
             flight = self.flights.find(key, hash);
         }

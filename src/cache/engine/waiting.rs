@@ -3,6 +3,7 @@
 use std::rc::Rc;
 
 use super::Engine;
+use super::obstacle::Obstacle;
 use crate::cache::admission::Scope;
 use crate::cache::agenda::Task;
 use crate::cache::flights::FlightId;
@@ -29,13 +30,15 @@ impl Engine {
             flight.waiters_need_until = needed_until;
         }
         flight.waiters.insert(ticket);
-        if loader.nested {
+        let holds_seats = self.loads.any_run_on(loader.client);
+        if loader.nested || holds_seats {
             flight.nested_waiters.insert(ticket);
         }
         let waiter = Waiter {
             flight: id,
             guard: flight.guard,
             loader,
+            holds_seats,
             blocked_at: now,
             deadline,
         };
@@ -101,7 +104,7 @@ impl Engine {
         self.catch_up(now);
     }
 
-    /// Gives a lease to the waiter whose turn it is, if one can have it.
+    /// Gives a lease to the waiter whose turn it is, if one can have it. False if no wait has ended.
     pub(super) fn promote_next(&mut self, now: Millis) -> bool {
         while !self.tables_are_full() {
             let only_nested = !self.admission.has_free_seat(Scope::All, &self.guards);
@@ -112,6 +115,10 @@ impl Engine {
                 self.waiters.drop_out(guard, only_nested);
                 continue;
             };
+            if self.would_wait_for_own_seat(ticket, now) {
+                self.time_out(ticket, now);
+                return true;
+            }
             let allowed_at = self.admission.rate_allows_at(Scope::All, &self.guards, now);
             if now < allowed_at {
                 self.agenda.book(allowed_at, Task::Contend(guard));
@@ -126,6 +133,14 @@ impl Engine {
             }
         }
         false
+    }
+
+    fn would_wait_for_own_seat(&mut self, ticket: Ticket, now: Millis) -> bool {
+        let holder = self.waiters.get(ticket).filter(|waiter| waiter.holds_seats);
+        holder.copied().is_some_and(|waiter| {
+            let obstacle = self.obstacle(self.target(waiter.flight), waiter.loader, now);
+            matches!(obstacle, Some(Obstacle::NoSeat(_)))
+        })
     }
 
     /// The guard's oldest waiter whom neither its key nor the guard's own limits hold back.

@@ -20,7 +20,7 @@ fn request_on_primary(ctx: Ctx<'_>) -> Result<Request, Error> {
     })
 }
 
-fn read_options(request: &mut Request, args: &[Str]) -> Result<(), Error> {
+fn read_options(ctx: Ctx<'_>, request: &mut Request, args: &[Str]) -> Result<(), Error> {
     let mut options = options(args, &["WAIT", "LEASE", "FORCE", "NESTED", "BATCH"]);
     while let Some(name) = options.next_name()? {
         match name {
@@ -30,7 +30,9 @@ fn read_options(request: &mut Request, args: &[Str]) -> Result<(), Error> {
             "NESTED" => request.nested = true,
             _ => {
                 let id = options.value()?.bytes;
-                request.batch = Some(node::with_engine(|engine| engine.batch_id(Some(id))));
+                // All scripts run as one client, so their callers' batches could not be told apart.
+                request.batch = (!ctx.is_in_script())
+                    .then(|| node::with_engine(|engine| engine.batch_id(Some(id))));
             }
         }
     }
@@ -46,7 +48,7 @@ pub fn get_or_lock(ctx: Ctx<'_>, args: &[Str]) -> Result<(), Error> {
     let mut site = site(ctx, &args[0]);
     let mut request = request_on_primary(ctx)?;
     if args.len() > 1 {
-        read_options(&mut request, &args[1..])?;
+        read_options(ctx, &mut request, &args[1..])?;
     }
     let outcome = calls::read(&mut site, &request, server::command_time());
     if let Ok(Outcome::Reply(reply)) = outcome {
