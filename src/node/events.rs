@@ -4,7 +4,6 @@ use super::blocking::with_engine;
 use super::persistence;
 use super::state::with_node;
 use crate::cache::entry::ARRIVED;
-use crate::cache::time::NEVER;
 use crate::cache::{Eviction, Held, Key, Memory};
 use crate::redis::{Ctx, ServerEvent, Str, server};
 use crate::store::EntryKey;
@@ -83,7 +82,7 @@ pub(super) fn on_key_event(ctx: Ctx<'_>, event: &[u8], name: &Str) {
         entry.set_stamp(ARRIVED);
     }
     // Without an expiry, the entry would stay for ever after its life.
-    if entry.expires_at() == NEVER {
+    if entry.expiry().is_none() {
         let (db, name) = (ctx.db(), name.bytes());
         with_engine(|engine| engine.revisit_soon(Key { db, name }));
     }

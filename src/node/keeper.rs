@@ -15,6 +15,10 @@ impl Keeper for ThisNode {
         inspect(|engine| engine.outdated_header(key, entry))
     }
 
+    fn outdating_databases(key: Key<'_>, entry: &HeldEntry<'_>) -> Vec<i32> {
+        inspect(|engine| engine.outdating_databases(key, entry))
+    }
+
     /// A snapshot's entries were judged when it was saved. A dump may be of any age.
     fn stamp_for_loaded(key: Key<'_>) -> Stamp {
         with_node(|node| {

@@ -22,10 +22,15 @@ pub(super) fn contain<T>(body: impl FnOnce() -> T) -> Option<T> {
 /// would replace the last good one, so the process ends instead. That is nearly always a fork, and
 /// the server then reports a failed save. Half a `DUMP` does no harm: `RESTORE` refuses it.
 pub(super) fn contain_save(body: impl FnOnce()) {
-    let is_fork = || Ctx::detached().has_flag(raw::REDISMODULE_CTX_FLAGS_IS_CHILD);
-    if contain(body).is_none() && (IS_SAVING.load(Ordering::Relaxed) || is_fork()) {
+    if contain(body).is_none() && is_saving() {
         std::process::abort();
     }
+}
+
+/// False for a `DUMP` or a `MIGRATE`.
+pub fn is_saving() -> bool {
+    IS_SAVING.load(Ordering::Relaxed)
+        || Ctx::detached().has_flag(raw::REDISMODULE_CTX_FLAGS_IS_CHILD)
 }
 
 /// Gives a callback the function that was registered with it, where the server has no place for a

@@ -50,7 +50,7 @@ mod timer;
 mod value;
 
 pub use acl::Caller;
-pub use barrier::panics;
+pub use barrier::{is_saving, panics};
 pub use blocking::{Blocked, Blocking};
 pub use bus::NodeName;
 pub use command_filter::{CommandFilter, FilteredCommand};

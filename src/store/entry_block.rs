@@ -138,6 +138,10 @@ impl EntryBlock {
         NULL_MARKERS.load(Ordering::Relaxed)
     }
 
+    pub fn is(&self, other: &Self) -> bool {
+        self.0 == other.0
+    }
+
     /// Starts to fetch the head and the first bytes of the value.
     #[inline]
     pub fn prefetch(&self) {

@@ -154,12 +154,17 @@ impl<'a> EntryKey<'a> {
             Ok(block) => block.kind() == Kind::Empty,
             Err(instead) => instead == Instead::Other(KeyKind::Missing),
         };
-        let instant = match &self.open_for_writing {
-            _ if has_no_life => None,
+        let instant = if has_no_life { None } else { self.expiry() };
+        instant.map_or(NEVER, |instant| instant.min(NEVER))
+    }
+
+    /// The key's own, whatever it holds.
+    #[inline]
+    pub fn expiry(&self) -> Option<Millis> {
+        match &self.open_for_writing {
             Some(key) => key.expires_at(),
             None => OpenKey::observe(self.ctx, self.name, &ENTRY).expires_at(),
-        };
-        instant.map_or(NEVER, |instant| instant.min(NEVER))
+        }
     }
 
     /// Reading a null marker makes it look wanted, so it may have to be `demote`d again.

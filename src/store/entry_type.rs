@@ -10,7 +10,9 @@ use super::entry_block::EntryBlock;
 use super::saved::Saved;
 use crate::cache::entry::{ARRIVED, Entry, FormatError, Header, Stamp};
 use crate::cache::{HeldEntry, Key};
-use crate::redis::{Ctx, DataType, Defrag, Digest, Io, KeyName, Methods, OwnedStr};
+use crate::redis::{
+    Ctx, DataType, Defrag, Digest, Io, KeyName, Methods, OpenKey, OwnedStr, is_saving,
+};
 
 pub(super) static ENTRY: DataType<EntryBlock> = DataType::new();
 
@@ -23,6 +25,7 @@ const ENCODING: u8 = 2;
 /// The node, as the data type needs it.
 pub trait Keeper {
     fn outdated_header(key: Key<'_>, entry: &HeldEntry<'_>) -> Option<Header>;
+    fn outdating_databases(key: Key<'_>, entry: &HeldEntry<'_>) -> Vec<i32>;
     /// For an entry that is being read from a snapshot or a dump.
     fn stamp_for_loaded(key: Key<'_>) -> Stamp;
     fn tracked_entry_left(key: Key<'_>);
@@ -53,6 +56,18 @@ impl<K: Keeper> Entries<K> {
         );
         outdated.map_or(entry, |header| entry.with_header(header))
     }
+
+    /// `MIGRATE` names the database that the key goes to, and not the one that it is in.
+    fn origin<'a>(key: KeyName<'a>, block: &EntryBlock) -> KeyName<'a> {
+        let ctx = Ctx::detached();
+        let holds_block = || {
+            let open = OpenKey::observe(ctx, &OwnedStr::new(key.name), &ENTRY);
+            open.value().is_some_and(|held| held.is(block))
+        };
+        let mut candidates = K::outdating_databases(key_of(key), &block.held()).into_iter();
+        let db = candidates.find(|&db| !is_saving() && ctx.in_db(db, holds_block) == Some(true));
+        db.map_or(key, |db| KeyName { db, ..key })
+    }
 }
 
 impl<K: Keeper> Methods for Entries<K> {
@@ -69,7 +84,7 @@ impl<K: Keeper> Methods for Entries<K> {
     }
 
     fn save(io: &mut Io, key: KeyName<'_>, block: &EntryBlock) {
-        let entry = Self::leaving(key, block);
+        let entry = Self::leaving(Self::origin(key, block), block);
         io.save_bytes(&entry.head());
         io.save_bytes(entry.value);
     }

@@ -75,9 +75,17 @@ fn of_two_loads_only_the_one_after_the_invalidation_lands() {
     });
 }
 
+/// A load has no tags until its fill, so readers go on waiting for it.
+fn for_each_invalidation_of_tags(test: impl Fn(&Server, &mut Client, &str)) {
+    for invalidation in [BY_TAG, ALL_TAGGED] {
+        let (server, mut client) = serve();
+        test(&server, &mut client, invalidation);
+    }
+}
+
 #[test]
 fn a_refused_fill_passes_the_lease_to_a_waiter_and_the_old_row_to_none() {
-    for_each_invalidation(|server, client, invalidation| {
+    for_each_invalidation_of_tags(|server, client, invalidation| {
         let token = client.lock("page:1");
         client.ok(invalidation);
         let [mut first, mut second] = block(server, ["page:1"; 2]);
@@ -91,7 +99,7 @@ fn a_refused_fill_passes_the_lease_to_a_waiter_and_the_old_row_to_none() {
 
 #[test]
 fn a_group_that_is_invalidated_during_every_load_still_serves_its_waiters() {
-    for_each_invalidation(|server, client, invalidation| {
+    for_each_invalidation_of_tags(|server, client, invalidation| {
         let token = client.lock("page:1");
         let [mut loader, mut early] = block(server, ["page:1"; 2]);
         assert!(client.unlock("page:1", token));

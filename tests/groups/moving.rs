@@ -150,8 +150,9 @@ fn an_invalidated_entry_does_not_revive_when_it_migrates_to_another_database_num
         client.put_tagged("page:1");
         client.ok(invalidation);
         client.put_tagged("page:2");
-        let port = target.port();
-        client.ok(("MIGRATE 127.0.0.1", port, "", "5 30000 KEYS page:1 page:2"));
+        for key in ["page:1", "page:2"] {
+            client.ok(format!("MIGRATE 127.0.0.1 {} {key} 5 30000", target.port()));
+        }
         there.ok("SELECT 5");
         assert_eq!(statuses(&there.ask_many("page:1 page:2")), [Lock, Hit]);
     });

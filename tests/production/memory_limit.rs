@@ -216,3 +216,16 @@ fn a_filter_larger_than_maxmemory_is_refused_before_anything_is_evicted_for_it()
     assert_eq!(client.run("DBSIZE").int(), 2);
     assert!(client.gauge("used_memory_peak") < 64 << 20);
 }
+
+#[test]
+fn null_markers_that_have_gone_leave_their_room_to_new_ones() {
+    let server = lean(patient()).start();
+    let mut client = server.client();
+    cap(&mut client, "noeviction");
+    for _ in 0..2000 {
+        let token = client.ask("k").lock();
+        assert!(client.fill_null("k", token));
+        client.ask("k").is(Null);
+        client.run("DEL k");
+    }
+}

@@ -4,7 +4,7 @@ use super::Engine;
 use crate::cache::entry::{Entry, Header, Life, State};
 use crate::cache::flights::FlightId;
 use crate::cache::guard::GuardId;
-use crate::cache::key::{Change, Edit, Held, HeldEntry, Key};
+use crate::cache::key::{Change, Db, Edit, Held, HeldEntry, Key};
 use crate::cache::memory::{Eviction, Room};
 use crate::cache::time::{HOUR, Millis};
 
@@ -77,6 +77,13 @@ impl Engine {
     pub fn outdated_header(&self, key: Key<'_>, entry: &HeldEntry<'_>) -> Option<Header> {
         let cutoff = self.stamps.cutoff(key, entry.tags, entry.stamp)?;
         Some(entry.header.invalidated(cutoff)).filter(|header| *header != entry.header)
+    }
+
+    /// The other databases in which the entry would be outdated under this name.
+    pub fn outdating_databases(&self, key: Key<'_>, entry: &HeldEntry<'_>) -> Vec<Db> {
+        let outdates = |db| self.outdated_header(Key { db, ..key }, entry).is_some();
+        let marked = self.stamps.marked_databases();
+        marked.filter(|&db| db != key.db && outdates(db)).collect()
     }
 
     fn outdated_string(&self, key: Key<'_>) -> Option<Held<'static>> {

@@ -139,7 +139,7 @@ impl Engine {
         let holder = self.waiters.get(ticket).filter(|waiter| waiter.holds_seats);
         holder.copied().is_some_and(|waiter| {
             let obstacle = self.obstacle(self.target(waiter.flight), waiter.loader, now);
-            matches!(obstacle, Some(Obstacle::NoSeat(_)))
+            matches!(obstacle, Some(Obstacle::NoSeat(_) | Obstacle::Crowded))
         })
     }
 
@@ -151,6 +151,7 @@ impl Engine {
             let (ticket, waiter) = self.waiters.oldest_nominee(guard, only_nested)?;
             match self.obstacle_on_key(self.target(waiter.flight), waiter.loader, now) {
                 None => break ticket,
+                Some(Obstacle::Crowded) if waiter.holds_seats => return Some(ticket),
                 Some(_) => self.waiters.pass_over(guard, ticket),
             }
         };

@@ -151,6 +151,10 @@ impl Stamps {
         self.dbs.iter().flat_map(of_db).collect()
     }
 
+    pub fn marked_databases(&self) -> impl Iterator<Item = Db> {
+        self.dbs.keys().copied()
+    }
+
     /// The keyspace is being replaced by entries that were judged when they were saved.
     pub fn forget_groups(&mut self) {
         self.dbs.clear();
