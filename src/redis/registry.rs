@@ -12,6 +12,7 @@ pub use super::arg_docs::Arg;
 use super::arg_docs::ArgDocs;
 use super::barrier::{contain, registered};
 use super::ctx::{Ctx, is_ok, status};
+use super::replication::IS_RELAYED;
 use super::string::{OwnedStr, Str, c_text};
 
 pub type Handler =
@@ -36,6 +37,12 @@ where
     // SAFETY: the server's arguments, and the function that `handler` was given.
     let (ctx, args, command) =
         unsafe { (Ctx::new(ctx), Str::slice(argv, argc), registered::<F>()) };
+    if IS_RELAYED.get() {
+        IS_RELAYED.set(false);
+        ctx.replicate_verbatim();
+        ctx.reply_ok();
+        return status(true);
+    }
     let finished = contain(|| command(ctx, &args[1..]).unwrap_or_else(|e| ctx.reply_error(e)));
     if finished.is_none() {
         ctx.reply_error("ERR internal error in cacheguard; see the server's log");

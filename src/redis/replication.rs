@@ -1,12 +1,17 @@
 //! Sending commands to replicas and the AOF.
 
+use std::cell::Cell;
 use std::ffi::{CStr, c_int};
 
 use smallvec::SmallVec;
 
-use super::ctx::{Ctx, is_ok};
+use super::ctx::{Ctx, is_ok, is_valkey, status};
 use super::log::{Level, log};
+use super::main_thread::MainThread;
 use super::string::Str;
+
+/// The next command of ours is only to replicate itself.
+pub(super) static IS_RELAYED: MainThread<Cell<bool>> = MainThread::new(Cell::new(false));
 
 /// An argument that may be large.
 #[derive(Clone, Copy)]
@@ -93,8 +98,29 @@ impl Ctx<'_> {
         unsafe { api!(RedisModule_ReplicateVerbatim(self.raw())) };
     }
 
+    /// Valkey 9.1 may cancel a slot migration when `Replicate` is given a command without a key. There
+    /// we call the command, which must be ours, and it replicates itself.
     pub fn replicate_without_key(self, command: &CStr, args: &[&Str]) {
-        self.propagate(command, c"v", args);
+        if !(is_valkey() && self.is_clustered()) {
+            return self.propagate(command, c"v", args);
+        }
+        let args: SmallVec<[_; 8]> = args.iter().map(|arg| arg.raw()).collect();
+        let (name, format) = (command.as_ptr(), c"!v".as_ptr());
+        IS_RELAYED.set(true);
+        // SAFETY: "v" takes an array of strings and its length; the reply, if any, is ours.
+        unsafe {
+            let reply = api!(RedisModule_Call(
+                self.raw(),
+                name,
+                format,
+                args.as_ptr(),
+                args.len()
+            ));
+            if !reply.is_null() {
+                api!(RedisModule_FreeCallReply(reply));
+            }
+        }
+        check(command, status(!IS_RELAYED.take()));
     }
 
     pub fn append_to_aof(self, command: &CStr, args: &[&Str]) {
@@ -103,7 +129,6 @@ impl Ctx<'_> {
 
     fn propagate(self, command: &CStr, format: &CStr, args: &[&Str]) {
         let args: SmallVec<[_; 8]> = args.iter().map(|arg| arg.raw()).collect();
-        clear_stack();
         // SAFETY: "v" takes an array of strings and its length, and retains them.
         check(command, unsafe {
             api!(RedisModule_Replicate(
@@ -115,13 +140,6 @@ impl Ctx<'_> {
             ))
         });
     }
-}
-
-/// When a command has no key, Valkey 9.1 reads a flag that it never set, and may cancel a running
-/// slot migration as "cross-slot". This leaves zeros where that flag will lie.
-#[inline(never)]
-fn clear_stack() {
-    std::hint::black_box(&mut [0u8; 512]);
 }
 
 #[inline]

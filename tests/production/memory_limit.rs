@@ -224,7 +224,7 @@ fn null_markers_that_have_gone_leave_their_room_to_new_ones() {
     cap(&mut client, "noeviction");
     for _ in 0..2000 {
         let token = client.ask("k").lock();
-        assert!(client.fill_null("k", token));
+        assert_eq!(client.run(("CACHE.SETNULL k", token)).int(), 1);
         client.ask("k").is(Null);
         client.run("DEL k");
     }
