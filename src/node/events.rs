@@ -81,8 +81,8 @@ pub(super) fn on_key_event(ctx: Ctx<'_>, event: &[u8], name: &Str) {
     if event == b"restore" {
         entry.set_stamp(ARRIVED);
     }
-    // Without an expiry, the entry would stay for ever after its life.
-    if entry.expiry().is_none() {
+    // Without an expiry, the entry would stay for ever after its life. An AOF has that visit's result.
+    if entry.expiry().is_none() && !ctx.takes_data_as_given() {
         let (db, name) = (ctx.db(), name.bytes());
         with_engine(|engine| engine.revisit_soon(Key { db, name }));
     }
