@@ -8,7 +8,7 @@ use cacheguard_fuzz::{checks, our_filter, redisbloom_filter, seed_corpus};
 
 fn seeds() -> [Vec<u8>; 4] {
     [
-        Entry::empty().head().into(),
+        Entry::empty().head().to_vec(),
         fuzz::packed_snapshot(&our_filter(), Format::Ours),
         fuzz::packed_snapshot(&redisbloom_filter(), Format::Ours),
         fuzz::packed_snapshot(&redisbloom_filter(), Format::RedisBloom),
