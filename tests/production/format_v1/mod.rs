@@ -59,7 +59,9 @@ fn assert_entries(client: &mut Client) {
     peek(b"entry:stale").has(Stale, "old");
     peek(b"entry:null").is(Null);
     peek(b"entry:empty").is(Miss);
-    for key in ["fresh", "converted", "stale", "null", "empty"] {
+    // It stood for a load on another node. On Valkey, the visit that follows a `RESTORE` drops it.
+    assert!([FAR, -2].contains(&client.run("PEXPIRETIME entry:empty").int()));
+    for key in ["fresh", "converted", "stale", "null"] {
         assert_eq!(
             client.run(format!("PEXPIRETIME entry:{key}")).int(),
             FAR,
