@@ -172,7 +172,13 @@ fn a_client_cannot_replay_the_internal_commands() {
     // Only a cluster's AOFs hold this one.
     let no_records = vec![b"CACHE.APPLYRECORDS".to_vec(), vec![0, 0]];
     recorded.insert("cache.applyrecords".into(), no_records);
-    let before = Contents::of(&server);
+    // The history's shortest lives must be over. The server's digest still counts keys that have expired.
+    std::thread::sleep(std::time::Duration::from_millis(100));
+    let contents = || {
+        let Contents { guards, keys, .. } = Contents::of(&server);
+        (guards, keys)
+    };
+    let before = contents();
     let internal = internal(&mut client);
     assert!(internal.contains("cache.apply"));
     for command in internal {
@@ -183,5 +189,5 @@ fn a_client_cannot_replay_the_internal_commands() {
             assert!(reply.error().contains("internal"), "{command}: {reply:?}");
         }
     }
-    assert_eq!(Contents::of(&server), before);
+    assert_eq!(contents(), before);
 }

@@ -62,6 +62,8 @@ fn soak(duration: Duration, seed: u64) {
         version.unwrap_or_default()
     );
     fill_pool_of_clients(&first);
+    // The first tag allocates a table of fixed size, which outlives `FLUSHALL` as all stamps do.
+    first.client().run("CACHE.INVALIDATETAG first").ok();
     let base = own_memory(&mut first.client());
     let limit = first.client().info("memory").int("used_memory") + CACHE_BYTES;
     let options = || options().config(format!("maxmemory {limit}"));
